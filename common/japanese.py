@@ -1,0 +1,36 @@
+"""Japanese text as people type it."""
+
+import re
+import unicodedata
+
+import jaconv
+
+_COMBINING = re.compile(".[\u0300-\u036f\u3099\u309a]+")
+_HALF_WIDTH_KANA = re.compile("[\uff61-\uff9f]+")
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+
+
+def fold(text: str) -> str:
+    """The form in which codes, numbers and keywords compare, whatever their width."""
+    return unicodedata.normalize("NFKC", text).strip()
+
+
+def tidy(text: str) -> str:
+    """One line of text with its spelling kept.
+
+    Normalising the whole string would swap the old kanji forms in family names for modern
+    ones, so only split accents and half-width kana are put together.
+    """
+    if not text.isascii():
+        text = _COMBINING.sub(lambda found: unicodedata.normalize("NFC", found[0]), text)
+        text = _HALF_WIDTH_KANA.sub(lambda found: fold(found[0]), text)
+        text = _INVISIBLE.sub("", text)
+    return " ".join(text.split())
+
+
+def hiragana(text: str) -> str:
+    return jaconv.kata2hira(text)
+
+
+def katakana(text: str) -> str:
+    return jaconv.hira2kata(text)

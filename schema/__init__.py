@@ -1,0 +1,1 @@
+"""The tables and migrations of the two databases."""

@@ -1,0 +1,427 @@
+"""First tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "organisation",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("code", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("zone_name", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_organisation")),
+        sa.UniqueConstraint("code", name=op.f("uq_organisation_code")),
+    )
+    op.create_table(
+        "account",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("login", sa.String(), nullable=False),
+        sa.Column("password_hash", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_account_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_account")),
+        sa.UniqueConstraint("login", name=op.f("uq_account_login")),
+        sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_account_organisation_id_id")),
+    )
+    op.create_table(
+        "facility",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("code", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("capacity", sa.Integer(), nullable=True),
+        sa.Column("phone", sa.String(), nullable=True),
+        sa.CheckConstraint("kind IN ('club', 'care')", name=op.f("ck_facility_kind")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_facility_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_facility")),
+        sa.UniqueConstraint(
+            "organisation_id", "code", name=op.f("uq_facility_organisation_id_code")
+        ),
+        sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_facility_organisation_id_id")),
+    )
+    op.create_table(
+        "invoice",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("total_yen", sa.Integer(), nullable=True),
+        sa.Column("held", sa.String(), nullable=True),
+        sa.CheckConstraint(
+            "(total_yen IS NULL) <> (held IS NULL)", name=op.f("ck_invoice_total_or_held")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_invoice_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "month", "household", name=op.f("pk_invoice")),
+    )
+    op.create_table(
+        "person",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("number", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("kana", sa.String(), nullable=True),
+        sa.Column("born", sa.Date(), nullable=True),
+        sa.Column("guardian", sa.String(), nullable=True),
+        sa.Column("guardian_mail", sa.String(), nullable=True),
+        sa.Column("emergency_phone", sa.String(), nullable=True),
+        sa.Column("allergies", sa.String(), nullable=True),
+        sa.CheckConstraint("kind IN ('child', 'staff', 'resident')", name=op.f("ck_person_kind")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_person_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "key", name=op.f("pk_person")),
+        sa.UniqueConstraint(
+            "organisation_id", "kind", "number", name=op.f("uq_person_organisation_id_kind_number")
+        ),
+    )
+    op.create_table(
+        "api_token",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "account_id"],
+            ["account.organisation_id", "account.id"],
+            name=op.f("fk_api_token_organisation_id_account_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_api_token_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_api_token")),
+    )
+    op.create_table(
+        "card_holding",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("card", sa.String(), nullable=False),
+        sa.Column("from_ms", sa.BigInteger(), nullable=False),
+        sa.Column("until_ms", sa.BigInteger(), nullable=False),
+        sa.CheckConstraint("until_ms > from_ms", name=op.f("ck_card_holding_in_order")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_card_holding_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_card_holding_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "person", "card", "from_ms", name=op.f("pk_card_holding")
+        ),
+    )
+    op.create_table(
+        "charge",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("item", sa.String(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("explanation", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_charge_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "month", "household"],
+            ["invoice.organisation_id", "invoice.month", "invoice.household"],
+            name=op.f("fk_charge_organisation_id_month_household"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_charge_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_charge_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "month", "household", "number", name=op.f("pk_charge")
+        ),
+    )
+    op.create_table(
+        "enrolment",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("ends", sa.Date(), nullable=True),
+        sa.CheckConstraint("ends IS NULL OR ends >= starts", name=op.f("ck_enrolment_in_order")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_enrolment_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_enrolment_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "person", "starts", name=op.f("pk_enrolment")),
+    )
+    op.create_table(
+        "facility_hours",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("closes", sa.Time(), nullable=False),
+        sa.Column("night_shifts", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_facility_hours_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_facility_hours_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "starts", name=op.f("pk_facility_hours")),
+    )
+    op.create_table(
+        "fee_schedule",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=True),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("toml", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_fee_schedule_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_fee_schedule_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_fee_schedule")),
+    )
+    with op.batch_alter_table("fee_schedule", schema=None) as batch_op:
+        batch_op.create_index("uq_fee_schedule_own", ["facility_id", "starts"], unique=True)
+        batch_op.create_index(
+            "uq_fee_schedule_shared",
+            ["organisation_id", "starts"],
+            unique=True,
+            sqlite_where=sa.text("facility_id IS NULL"),
+            postgresql_where=sa.text("facility_id IS NULL"),
+        )
+
+    op.create_table(
+        "feed",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("sender", sa.String(), nullable=False),
+        sa.Column("sender_after", sa.Integer(), nullable=False),
+        sa.Column("roster_stamp", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_feed_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_feed_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", name=op.f("pk_feed")),
+    )
+    op.create_table(
+        "feed_roster",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_feed_roster_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_feed_roster_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", name=op.f("pk_feed_roster")),
+    )
+    op.create_table(
+        "kiosk",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("code_digest", sa.String(), nullable=True),
+        sa.Column("code_expires_ms", sa.BigInteger(), nullable=False),
+        sa.Column("token_digest", sa.String(), nullable=True),
+        sa.Column("revoked_ms", sa.BigInteger(), nullable=True),
+        sa.Column("seen_ms", sa.BigInteger(), nullable=True),
+        sa.Column("device", sa.String(), nullable=True),
+        sa.Column("pending", sa.Integer(), nullable=True),
+        sa.Column("cloned_ms", sa.BigInteger(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_kiosk_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_kiosk_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_kiosk")),
+        sa.UniqueConstraint("code_digest", name=op.f("uq_kiosk_code_digest")),
+        sa.UniqueConstraint("token_digest", name=op.f("uq_kiosk_token_digest")),
+    )
+    op.create_table(
+        "stay",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("start_ms", sa.BigInteger(), nullable=True),
+        sa.Column("start_id", sa.String(), nullable=True),
+        sa.Column("start_doubt", sa.String(), nullable=True),
+        sa.Column("end_ms", sa.BigInteger(), nullable=True),
+        sa.Column("end_id", sa.String(), nullable=True),
+        sa.Column("end_doubt", sa.String(), nullable=True),
+        sa.CheckConstraint("end_ms >= start_ms", name=op.f("ck_stay_in_order")),
+        sa.CheckConstraint(
+            "start_ms IS NOT NULL OR end_ms IS NOT NULL", name=op.f("ck_stay_has_a_time")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_stay_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_stay_organisation_id_person"),
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "person", "day", "number", name=op.f("pk_stay")),
+        sqlite_with_rowid=False,
+    )
+    with op.batch_alter_table("stay", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_stay_organisation_id_day"), ["organisation_id", "day"], unique=False
+        )
+
+    op.create_table(
+        "terms",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("unit", sa.String(), nullable=True),
+        sa.Column("grade", sa.Integer(), nullable=True),
+        sa.Column("household", sa.String(), nullable=True),
+        sa.Column("weekdays", sa.String(), nullable=True),
+        sa.Column("plan", sa.String(), nullable=True),
+        sa.Column("exemption", sa.String(), nullable=True),
+        sa.Column("income_band", sa.String(), nullable=True),
+        sa.Column("support_class", sa.String(), nullable=True),
+        sa.Column("birth_order", sa.Integer(), nullable=True),
+        sa.Column("leaves_at", sa.Time(), nullable=True),
+        sa.Column("collected_by", sa.String(), nullable=True),
+        sa.Column("role", sa.String(), nullable=True),
+        sa.Column("qualification", sa.String(), nullable=True),
+        sa.Column("hourly_yen", sa.Integer(), nullable=True),
+        sa.CheckConstraint("hourly_yen IS NULL OR hourly_yen >= 0", name=op.f("ck_terms_wage")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_terms_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_terms_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_terms_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "person", "starts", name=op.f("pk_terms")),
+    )
+    with op.batch_alter_table("terms", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_terms_facility_id"), ["facility_id"], unique=False)
+
+    op.create_table(
+        "event",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("sender", sa.String(), nullable=False),
+        sa.Column("kiosk_id", sa.Integer(), nullable=True),
+        sa.Column("received_ms", sa.BigInteger(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("subject", sa.String(), nullable=False),
+        sa.Column("boot", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("known", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["kiosk_id"], ["kiosk.id"], name=op.f("fk_event_kiosk_id")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_event_organisation_id_facility_id"),
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "position", name=op.f("pk_event")),
+        sa.UniqueConstraint("facility_id", "id", name=op.f("uq_event_facility_id_id")),
+    )
+    with op.batch_alter_table("event", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_event_facility_id_boot"), ["facility_id", "boot"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_event_facility_id_subject_at_ms"),
+            ["facility_id", "subject", "at_ms"],
+            unique=False,
+        )
+
+    op.create_table(
+        "refused_event",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("kiosk_id", sa.Integer(), nullable=False),
+        sa.Column("received_ms", sa.BigInteger(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["kiosk_id"], ["kiosk.id"], name=op.f("fk_refused_event_kiosk_id")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_refused_event_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_refused_event_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "digest", name=op.f("pk_refused_event")),
+    )
+    _protect_the_log()
+
+
+def _protect_the_log() -> None:
+    fact = (
+        "organisation_id, facility_id, position, stamp, sender, kiosk_id, received_ms, "
+        "id, subject, boot, body"
+    )
+    changes = {"update": f"UPDATE OF {fact}", "delete": "DELETE"}
+    if op.get_bind().dialect.name == "sqlite":
+        action = "BEGIN SELECT RAISE(ABORT, 'events never change'); END"
+    else:
+        op.execute(
+            "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'events never change'; "
+            "END $$"
+        )
+        action = "EXECUTE FUNCTION refuse_change()"
+        changes["truncate"] = "TRUNCATE"
+    for name, change in changes.items():
+        op.execute(f"CREATE TRIGGER event_no_{name} BEFORE {change} ON event {action}")

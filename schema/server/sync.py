@@ -1,0 +1,39 @@
+"""Kiosks, and what they sent that could not be used."""
+
+from sqlalchemy import BigInteger
+from sqlmodel import Field
+
+from schema.base import table_of
+from schema.server.base import TenantModel, of_facility
+
+
+class Kiosk(TenantModel, table=True):
+    __table_args__ = (of_facility(),)
+
+    id: int = Field(primary_key=True)
+    facility_id: int
+    name: str
+    code_digest: str | None = Field(unique=True)  # until the code is used
+    code_expires_ms: int = Field(sa_type=BigInteger)
+    token_digest: str | None = Field(unique=True)
+    revoked_ms: int | None = Field(sa_type=BigInteger)
+    seen_ms: int | None = Field(sa_type=BigInteger)
+    device: str | None
+    pending: int | None
+    cloned_ms: int | None = Field(sa_type=BigInteger)
+
+
+class RefusedEvent(TenantModel, table=True):
+    __tablename__ = "refused_event"
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    digest: str = Field(primary_key=True)
+    kiosk_id: int = Field(foreign_key="kiosk.id")
+    received_ms: int = Field(sa_type=BigInteger)
+    reason: str
+    body: bytes
+
+
+KIOSK = table_of(Kiosk)
+REFUSED_EVENT = table_of(RefusedEvent)
