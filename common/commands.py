@@ -1,17 +1,26 @@
 """How both commands end when something is refused: the cause on standard error, no traceback."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+import sys
+from collections.abc import Callable
 
 from pydantic import ValidationError
 
 from common.errors import Refusal
 
+_CAUSES: dict[type, str] = {
+    FileNotFoundError: "ファイルかフォルダがありません",
+    IsADirectoryError: "ファイルではなくフォルダです",
+    PermissionError: "読み書きする権限がありません",
+}
 
-@contextmanager
-def causes_explained(setting_prefix: str) -> Iterator[None]:
+
+def run_command(command: Callable[[], object], setting_prefix: str) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a service's locale is often plain ASCII
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        yield
+        command()
     except Refusal as refusal:
         raise SystemExit(str(refusal)) from None
     except ValidationError as error:
@@ -22,10 +31,3 @@ def causes_explained(setting_prefix: str) -> Iterator[None]:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise SystemExit(f"{where}{_CAUSES.get(type(error)) or error.strerror or error}") from None
-
-
-_CAUSES: dict[type, str] = {
-    FileNotFoundError: "ファイルかフォルダがありません",
-    IsADirectoryError: "ファイルではなくフォルダです",
-    PermissionError: "読み書きする権限がありません",
-}

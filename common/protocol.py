@@ -76,6 +76,7 @@ class PullRequest(Struct):
 
 class PullReply(Struct):
     cursor: Cursor
+    now_ms: Millis
     more: bool
     events: list[Raw]
     roster_stamp: Hex
@@ -116,5 +117,5 @@ def _check_version(version: int) -> None:
     if version != VERSION:
         raise Refusal(
             "bad_protocol",
-            f"同期プロトコルの版が違います（相手は {version}、こちらは {VERSION}）。更新してください",
+            f"同期プロトコルの版（{version} と {VERSION}）が合いません。更新してください",
         )

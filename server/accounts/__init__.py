@@ -1,0 +1,1 @@
+"""Organisations, their admins and API tokens."""

@@ -1,0 +1,1 @@
+"""Stays, derived from the log by the function in common."""

@@ -1,0 +1,180 @@
+"""The attendance file. Its rows become the same events that a kiosk would write."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+
+from common.attendance.scope import Days
+from common.attendance.stays import Stay
+from common.errors import Refusal, quoted
+from common.events import (
+    OFFICE,
+    Correction,
+    Direction,
+    Entry,
+    Event,
+    EventIds,
+    Lunch,
+    Stamp,
+    corrections_of,
+    encode_event,
+)
+from common.roster import PersonKind
+from server.attendance.lunches import lunch_days
+from server.attendance.rules import Times, already_says, replaced_by, span
+from server.attendance.service import read_stays, record
+from server.core.database import Transaction
+from server.core.tenant import Tenant
+from server.feed import log
+from server.feed.heads import lock_heads
+from server.files import values
+from server.files.kinds import ImportOptions, ImportReport, table_importer
+from server.files.reader import Column, Table
+from server.roster.columns import CHILD_NUMBER
+from server.roster.lookup import FACILITY_CODE, Numbers, rows_by_facility
+from server.roster.service import load_profiles
+
+COLUMNS = (
+    FACILITY_CODE,
+    CHILD_NUMBER,
+    Column("日付", "day", values.day, "2026-06-01", required=True),
+    Column("入室時刻", "start", values.clock, "14:40", required=True, may_be_blank=True),
+    Column("退室時刻", "end", values.clock, "17:00", required=True, may_be_blank=True),
+    Column("昼食", "lunch", values.yes_or_no),
+)
+REASON = "ファイルの取り込み"
+
+PersonDay = tuple[int, str, date]  # with the facility first
+
+
+@dataclass(slots=True)
+class _Row:
+    line: int
+    times: Times
+    lunch: bool | None  # None: the file has no such column
+
+
+def import_attendance(
+    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
+) -> ImportReport:
+    if options.starts:
+        raise Refusal("bad_option", "attendance の取り込みでは適用開始日を指定できません")
+    rows = _checked_rows(tx, tenant, table, options)
+    report = ImportReport(notices=table.notices)
+    if not rows:
+        return report
+    heads = lock_heads(tx, tenant)
+    days = Days(min(day for *_, day in rows), max(day for *_, day in rows))
+    stored: dict[PersonDay, list[Stay]] = defaultdict(list)
+    for at, stay in read_stays(tx, tenant, PersonKind.CHILD, days):
+        if (at, stay.person, stay.day) in rows:
+            stored[at, stay.person, stay.day].append(stay)
+    office = _Office(tx, tenant, {(at, person) for at, person, _ in stored})
+    lunches = lunch_days(tx, tenant, days)
+
+    for key, given in rows.items():
+        at, person, day = key
+        said = [row.lunch for row in given if row.lunch is not None]
+        lunch_changes = bool(said) and any(said) != (key in lunches)
+        if lunch_changes:
+            office.lunch(at, person, tenant.zone.instant(day), served=any(said))
+        stays = stored.get(key, [])
+        spare = [s for s in stays if not any(already_says(s, row.times) for row in given)]
+        for row in given:
+            if any(already_says(stay, row.times) for stay in stays):
+                report.count(new=False, changed=lunch_changes)
+                continue
+            replaced = replaced_by(row.times, spare) if spare else []
+            report.count(new=not replaced, changed=True)
+            office.enter(at, person, row.times, replaced)
+    # One facility at a time, which bounds what is held in memory.
+    for at, events in office.events.items():
+        record(tx, [log.Batch(heads[at], [(event, encode_event(event)) for event in events])])
+    return report
+
+
+def _checked_rows(
+    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
+) -> dict[PersonDay, list[_Row]]:
+    numbers = Numbers(load_profiles(tx, tenant).values(), PersonKind.CHILD)
+    rows: dict[PersonDay, list[_Row]] = defaultdict(list)
+    by_day: dict[tuple[str, date], list[_Row]] = defaultdict(list)
+    for (line, cells), at in rows_by_facility(tx, tenant, table, options):
+        day, start, end = cells["day"], cells["start"], cells["end"]
+        try:
+            if (child := numbers.find(cells["number"])) is None:
+                raise ValueError(f"児童{quoted(cells['number'])}は登録されていません")
+        except ValueError as error:
+            table.fault(line, "number", str(error))
+            continue
+        if day.year < 2000:
+            table.fault(line, "day", f"{day} は古すぎます（2000年以降）")
+        elif start is None and end is None:
+            table.fault(line, "start", "入室時刻と退室時刻のどちらかが必要です")
+        elif start and end and end < start:
+            table.fault(line, "end", f"{end:%H:%M} は入室時刻（{start:%H:%M}）より前です")
+        else:
+            times = Times(*(each and tenant.zone.instant(day, each) for each in (start, end)))
+            row = _Row(line, times, bool(cells["lunch"]) if "lunch" in cells else None)
+            rows[at, child.key, day].append(row)
+            by_day[child.key, day].append(row)
+    for line, other in _overlaps(by_day):
+        table.fault(line, "start", f"{other}行目の同じ児童の時間と重なっています")
+    table.refuse_faults()
+    for given in rows.values():
+        given.sort(key=lambda row: span(row.times))  # ids order the events of one instant
+    return rows
+
+
+def _overlaps(by_day: dict[tuple[str, date], list[_Row]]) -> Iterator[tuple[int, int]]:
+    for given in by_day.values():
+        for earlier, later in pairwise(sorted(given, key=lambda row: span(row.times))):
+            if span(later.times)[0] < span(earlier.times)[1] or later.times == earlier.times:
+                yield max(earlier.line, later.line), min(earlier.line, later.line)
+
+
+class _Office:
+    """Makes the events of one import, by facility."""
+
+    def __init__(self, tx: Transaction, tenant: Tenant, people: set[tuple[int, str]]) -> None:
+        self.events: dict[int, list[Event]] = defaultdict(list)
+        self._by, self._ids = tenant.actor, EventIds()
+        self._stamp = Stamp(wall_ms=tx.now_ms, boot=OFFICE, uptime_ms=0, trusted=True)
+        self._voided: set[str] = set()
+        self._corrections: dict[str, list[str]] = defaultdict(list)
+        known = log.read_subjects(tx, [(at, corrections_of(person)) for at, person in people])
+        for event, *_ in (each for placed in known.values() for each in placed):
+            if isinstance(event, Correction):
+                self._corrections[event.target].append(event.id)
+
+    def enter(self, at: int, person: str, times: Times, replaced: list[str]) -> None:
+        for target in replaced:
+            if target not in self._voided:
+                self._voided.add(target)
+                self.events[at].append(
+                    Correction(
+                        id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
+                        person=person, target=target, replaces=tuple(self._corrections[target]),
+                    )
+                )  # fmt: skip
+        for direction, at_ms in zip(Direction, times, strict=True):
+            if at_ms is not None:
+                self.events[at].append(
+                    Entry(
+                        id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
+                        person=person, direction=direction, at_ms=at_ms,
+                    )
+                )  # fmt: skip
+
+    def lunch(self, at: int, person: str, at_ms: int, *, served: bool) -> None:
+        self.events[at].append(
+            Lunch(
+                id=self._ids.next(), **self._stamp, by=self._by,
+                person=person, at_ms=at_ms, served=served,
+            )
+        )  # fmt: skip
+
+
+IMPORTER = table_importer(COLUMNS, import_attendance)

@@ -1,0 +1,1 @@
+"""Fee schedules and draft invoices."""

@@ -1,0 +1,107 @@
+"""Drafting a month: one invoice per household."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from common.attendance.scope import Days
+from common.attendance.stays import Stay
+from common.calendar import Month
+from common.roster import PersonKind
+from schema.bulk import ForEach
+from schema.server.billing import CHARGE, INVOICE
+from server.attendance.exports import review_reasons
+from server.attendance.service import read_stays
+from server.billing.plans import load_schedules
+from server.billing.rules import ChildMonth, Held, Line, charges
+from server.core.database import Database, Transaction
+from server.core.tenant import Tenant
+from server.roster.service import load_profiles
+
+
+@dataclass(frozen=True)
+class Remark:
+    child: str
+    name: str
+    message: str
+
+
+@dataclass
+class BillingReport:
+    month: str
+    invoices: int = 0
+    total_yen: int = 0
+    held: list[Remark] = field(default_factory=list)
+    to_review: list[Remark] = field(default_factory=list)
+
+
+@dataclass
+class _Draft:
+    lines: list[tuple[str, Line]] = field(default_factory=list)
+    held: list[str] = field(default_factory=list)
+
+
+async def run_billing(database: Database, tenant: Tenant, month: Month) -> BillingReport:
+    """Replaces the month's drafts. The sums are done outside the lock, so taps do not wait."""
+    report, drafts = await database.read(_draft, tenant, month)
+    await database.write(_save, tenant, month, drafts)
+    return report
+
+
+def _draft(
+    tx: Transaction, tenant: Tenant, month: Month
+) -> tuple[BillingReport, dict[str, _Draft]]:
+    schedule_on, zone = load_schedules(tx, tenant), tenant.zone
+    stays: dict[str, list[Stay]] = defaultdict(list)
+    for _, stay in read_stays(tx, tenant, PersonKind.CHILD, Days(month.first, month.last)):
+        stays[stay.person].append(stay)
+
+    report, drafts = BillingReport(str(month)), defaultdict[str, _Draft](_Draft)
+    for key, profile in load_profiles(tx, tenant).items():
+        if profile.details["kind"] != PersonKind.CHILD:
+            continue
+        number, name = profile.details["number"], profile.details["name"]
+        spells = [
+            (max(first, month.first), min(last, month.last), terms)
+            for first, last, terms in profile.spells()
+            if first <= month.last and last >= month.first
+        ]
+        child = ChildMonth(month, spells, stays[key])
+        for stay in child.stays:
+            enrolled = child.terms_on(stay.day) is not None
+            if why := review_reasons(stay, tx.now_ms, zone) if enrolled else "在籍期間の外の利用":
+                report.to_review.append(Remark(number, name, f"{stay.day} {why}"))
+        if not spells:
+            continue
+        draft = drafts[spells[-1][2]["household"] or f"（児童 {number}）"]
+        try:
+            draft.lines += [(key, line) for line in charges(child, schedule_on, zone)]
+        except Held as why_held:
+            draft.held.append(f"{number} {name}: {why_held}")
+            report.held.append(Remark(number, name, str(why_held)))
+    ready = [draft for draft in drafts.values() if not draft.held]
+    report.invoices = len(ready)
+    report.total_yen = sum(line.yen for draft in ready for _, line in draft.lines)
+    return report, drafts
+
+
+_INSERT_INVOICES = ForEach.insert(INVOICE)
+_INSERT_CHARGES = ForEach.insert(CHARGE)
+
+
+def _save(tx: Transaction, tenant: Tenant, month: Month, drafts: dict[str, _Draft]) -> None:
+    tenant.lock(tx)
+    for table in (CHARGE, INVOICE):
+        tx.connection.execute(table.delete().filter_by(organisation_id=tenant.id, month=str(month)))
+    invoices: list[tuple[object, ...]] = []
+    lines = []
+    for household, draft in drafts.items():
+        key = (tenant.id, str(month), household)
+        if draft.held:
+            invoices.append((*key, None, "。".join(draft.held)))
+            continue
+        invoices.append((*key, sum(line.yen for _, line in draft.lines), None))
+        for number, (person, line) in enumerate(draft.lines, 1):
+            what = (line.facility_id, line.item, line.yen, line.explanation)
+            lines.append((*key, number, person, *what))
+    _INSERT_INVOICES(tx.connection, invoices)
+    _INSERT_CHARGES(tx.connection, lines)

@@ -1,0 +1,1 @@
+"""Settings, the database, secrets, and facts that point upward."""

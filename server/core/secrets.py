@@ -1,0 +1,42 @@
+"""Codes, tokens and the key."""
+
+import hashlib
+import os
+import re
+import secrets
+from pathlib import Path
+
+from common.errors import quoted
+from common.japanese import fold
+
+# Without I, L, O, 0 and 1, which are misread on paper and over the phone.
+ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+def random_code(length: int) -> str:
+    return "".join(secrets.choice(ALPHABET) for _ in range(length))
+
+
+def parse_code(text: str, shortest: int, longest: int) -> str:
+    code = fold(text).upper()
+    if not re.fullmatch(f"[{ALPHABET}]{{{shortest},{longest}}}", code):
+        length = longest if shortest == longest else f"{shortest}〜{longest}"
+        raise ValueError(f"{quoted(text)}は使えません。I・L・O・0・1 以外の英数字{length}文字です")
+    return code
+
+
+def new_token() -> str:
+    return f"okaeri_{secrets.token_urlsafe(32)}"
+
+
+def digest(secret: str) -> str:
+    """For random secrets only: they cannot be guessed, so they need no slow hash."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def ensure_key(path: Path) -> None:
+    if not path.exists():
+        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(secrets.token_hex(32) + "\n")
+            file.flush()
+            os.fsync(file.fileno())

@@ -1,0 +1,144 @@
+"""The one table reader: finds the headings, parses each cell, and collects every fault."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from common.errors import Fault, Refusal, quoted
+from common.japanese import tidy
+from server.files.cells import Rows, readings
+from server.files.values import squeezed
+from server.files.writer import unguarded
+
+MAX_FAULTS = 1_000
+_HEADINGS_WITHIN_ROWS = 30
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|#+)")
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    field: str
+    parse: Callable[[str], Any]
+    example: str = ""
+    required: bool = False
+    may_be_blank: bool = False  # of a required column: the heading is needed, a value is not
+
+
+class Record(NamedTuple):
+    """A column that the file leaves out has no key here; an empty cell is None."""
+
+    line: int
+    values: dict[str, Any]
+
+
+@dataclass
+class Table:
+    """A file's good rows. The service adds its own faults, so that all are listed at once."""
+
+    columns: Sequence[Column]
+    records: list[Record] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    def fault(self, line: int, name: str | None, message: str) -> None:
+        heading = next((column.heading for column in self.columns if column.field == name), None)
+        self.faults.append(Fault(message, line, heading))
+        if len(self.faults) >= MAX_FAULTS:
+            self.refuse_faults()
+
+    def refuse_faults(self) -> None:
+        if self.faults:
+            count = f"{len(self.faults):,}件{'以上' if len(self.faults) >= MAX_FAULTS else ''}"
+            faults = sorted(self.faults, key=lambda fault: fault.line or 0)
+            raise Refusal("bad_rows", f"{count}の誤りがあるため、何も取り込んでいません", faults)
+
+
+def read_table(data: bytes, columns: Sequence[Column]) -> Table:
+    table = Table(columns)
+    line, headings, rows = _find_headings(data, table)
+    known = {squeezed(column.heading): column for column in columns}
+    places: dict[Column, int] = {}
+    for place, heading in enumerate(headings):
+        column = known.get(squeezed(heading))
+        if column in places:
+            table.fault(line, column.field, "同じ見出しが2つあります")
+        elif column:
+            places[column] = place
+        elif heading.strip():
+            table.notices.append(f"見出し{quoted(heading)}の列は取り込みません")
+    for column in columns:
+        if column.required and column not in places:
+            table.fault(line, column.field, "この見出しの列が必要です")
+    table.refuse_faults()
+
+    unheaded = [place for place, heading in enumerate(headings) if not heading.strip()]
+    # Most cells repeat (a code, a date, a time), so each is parsed once per column.
+    readers: list[tuple[Column, int, dict[str, Any]]] = [(c, at, {}) for c, at in places.items()]
+    for line, cells in rows:
+        if not "".join(cells).strip() or cells == headings:
+            continue
+        cells += [""] * (len(headings) - len(cells))
+        faults_before, values = len(table.faults), {}
+        if stray := "".join([*(cells[at] for at in unheaded), *cells[len(headings) :]]).strip():
+            table.fault(
+                line, None, f"見出しのない列に{quoted(stray)}があります。列がずれていませんか"
+            )
+        for column, place, parsed in readers:
+            cell = cells[place]
+            try:
+                if cell not in parsed:
+                    parsed[cell] = _parse(cell, column)
+                values[column.field] = parsed[cell]
+            except ValueError as error:
+                table.fault(line, column.field, str(error))
+        if len(table.faults) == faults_before:
+            table.records.append(Record(line, values))
+    return table
+
+
+def _parse(cell: str, column: Column) -> Any:
+    cell = unguarded(tidy(cell))
+    if not cell:
+        if column.required and not column.may_be_blank:
+            raise ValueError("空欄にはできません")
+        return None
+    if _CONTROL.search(cell):
+        raise ValueError(f"{quoted(cell)}に制御文字が入っています")
+    if _SPREADSHEET_ERROR.fullmatch(cell):
+        raise ValueError(f"{quoted(cell)}は表計算ソフトのエラー表示です")
+    return column.parse(cell)
+
+
+def _find_headings(data: bytes, table: Table) -> tuple[int, list[str], Rows]:
+    """The row, near the top of any reading of the file, that names the most known columns."""
+    known = {squeezed(column.heading) for column in table.columns}
+    required = {squeezed(column.heading) for column in table.columns if column.required}
+    best: tuple[int, list[str], Rows] | None = None
+    best_score, complete = 0, 0
+    for rows in readings(data):
+        top: list[tuple[int, list[str]]] = []
+        try:
+            top.extend(islice(rows, _HEADINGS_WITHIN_ROWS))
+        except Refusal as unreadable:  # perhaps only under this separator
+            rows = _raising(unreadable)
+        names = [{squeezed(cell) for cell in cells if len(cell) < 100} for _, cells in top]
+        complete += any(required <= each for each in names)
+        for index, (line, cells) in enumerate(top):
+            if (score := len(known & names[index])) > best_score:
+                best_score, best = score, (line, cells, chain(top[index + 1 :], rows))
+    if complete > 1:
+        raise Refusal("bad_file", "同じ見出しのシートが複数あります。1枚ずつ取り込んでください")
+    if best is None:
+        needed = "、".join(column.heading for column in table.columns if column.required)
+        cause = "見出しの行が見つかりません" if data.strip() else "ファイルが空です"
+        raise Refusal("bad_file", f"{cause}。必要な見出し: {needed}")
+    return best
+
+
+def _raising(error: Exception) -> Rows:
+    yield from ()
+    raise error

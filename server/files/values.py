@@ -1,0 +1,143 @@
+"""Cells as people type them. Each parser returns the value, or raises ValueError with the cause."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import date, time
+from decimal import Decimal
+from typing import TypeVar
+
+from common.errors import quoted
+from common.japanese import fold, katakana
+
+T = TypeVar("T")
+
+_ERAS = {"令和": 2018, "R": 2018, "平成": 1988, "H": 1988, "昭和": 1925, "S": 1925}
+_DATE = re.compile(
+    rf"(?:([0-9]{{4}})|({'|'.join(_ERAS)})([0-9]{{1,2}}|元))"
+    r"[-/.年]([0-9]{1,2})[-/.月]([0-9]{1,2})日?(?:\(.\)|T?0?0:00(?::00)?)?"
+)
+_TIME = re.compile(
+    r"(午前|午後)?([0-9]{1,2})(?:時|[:時]([0-9]{1,2})分?(?::?([0-9]{1,2})秒?)?)(AM|PM)?"
+)
+_NUMBER = re.compile(
+    r"[0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12}(?:\.[0-9]{1,12})?(?:E[-+]?[0-9]{1,2})?"
+)
+_WEEK = "月火水木金土日"
+
+
+def squeezed(cell: str) -> str:
+    """The form in which headings and keywords compare."""
+    return "".join(fold(cell).upper().split())
+
+
+def text(longest: int = 100) -> Callable[[str], str]:
+    def parse(cell: str) -> str:
+        if len(cell) > longest:
+            raise ValueError(f"長すぎます（{longest}文字まで）")
+        return cell
+
+    return parse
+
+
+def kana(cell: str) -> str:
+    return katakana(text()(cell))
+
+
+def label(cell: str) -> str:
+    """A short name that must match elsewhere: a number, a unit, a plan."""
+    folded = text(40)(fold(cell))
+    refuse_exponent(folded)
+    return re.sub(r"^([0-9]+)\.0+$", r"\1", folded)
+
+
+def refuse_exponent(cell: str) -> None:
+    if re.fullmatch(r"[0-9](\.[0-9]+)?E\+[0-9]+", squeezed(cell)):
+        raise ValueError(
+            f"{quoted(cell)}は表計算ソフトが指数表記に変えた値で、元の桁が分かりません。"
+            "列の書式を「文字列」にして入れ直してください"
+        )
+
+
+def mail(cell: str) -> str:
+    # No stricter than this: old mobile addresses break the standard and still work.
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", address := text(254)(fold(cell))):
+        raise ValueError(f"{quoted(cell)}はメールアドレスではありません")
+    return address
+
+
+def phone(cell: str) -> str:
+    refuse_exponent(cell)
+    number = text()(fold(cell))
+    if re.fullmatch("[1-9][0-9]{8,9}", number):
+        raise ValueError(
+            f"{quoted(cell)}は先頭の 0 が消えています。090-1234-5678 のように区切ってください"
+        )
+    return number
+
+
+def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
+    def parse(cell: str) -> int:
+        digits = squeezed(cell)
+        for unit in units:
+            digits = digits.removeprefix(unit).removesuffix(unit)
+        if _NUMBER.fullmatch(digits):
+            number = Decimal(digits.replace(",", ""))
+            if least <= number <= most and number == int(number):
+                return int(number)
+        raise ValueError(f"{quoted(cell)}は {least:,} から {most:,} までの整数ではありません")
+
+    return parse
+
+
+def day(cell: str) -> date:
+    found = _DATE.fullmatch(squeezed(cell))
+    found = found or re.fullmatch("([0-9]{4})()()([0-9]{2})([0-9]{2})", squeezed(cell))
+    if not found:
+        raise ValueError(f"{quoted(cell)}は日付として読めません。2026-04-01 の形で書いてください")
+    western, era, era_year, month, day_of_month = found.groups()
+    year = int(western) if western else _ERAS[era] + int(era_year.replace("元", "1"))
+    if not 1900 <= year < 2100:
+        raise ValueError(f"{quoted(cell)}は 1900年から2099年までの日付ではありません")
+    try:
+        return date(year, int(month), int(day_of_month))
+    except ValueError:
+        raise ValueError(f"{quoted(cell)}という日はありません") from None
+
+
+def clock(cell: str) -> time:
+    if found := _TIME.fullmatch(squeezed(cell)):
+        hour, minute, second = (int(part or 0) for part in found.group(2, 3, 4))
+        if (half := found[1] or found[5]) and hour <= 12:
+            hour = hour % 12 + 12 * (half in ("午後", "PM"))
+        if hour < 24 and minute < 60 and second < 60:
+            return time(hour, minute, second)
+    raise ValueError(f"{quoted(cell)}は時刻として読めません。14:40 の形で書いてください")
+
+
+def choice(options: Mapping[str, T]) -> Callable[[str], T]:
+    known = {squeezed(word): value for word, value in options.items()}
+
+    def parse(cell: str) -> T:
+        if squeezed(cell) not in known:
+            raise ValueError(f"{quoted(cell)}は使えません（{'、'.join(options)} のどれかです）")
+        return known[squeezed(cell)]
+
+    return parse
+
+
+yes_or_no = choice(
+    dict.fromkeys(("あり", "有", "○", "〇", "はい", "1", "TRUE"), True)
+    | dict.fromkeys(("なし", "無", "×", "いいえ", "0", "FALSE"), False)
+)
+
+
+def weekdays(cell: str) -> str:
+    days = re.sub("曜日?|[、,・/]", "", squeezed(cell))
+    days = re.sub(
+        f"([{_WEEK}])[~〜-]([{_WEEK}])",
+        lambda span: _WEEK[_WEEK.index(span[1]) : _WEEK.index(span[2]) + 1] or "?",
+        days,
+    )
+    if not days or set(days) - set(_WEEK):
+        raise ValueError(f"{quoted(cell)}は曜日として読めません。月水金 の形で書いてください")
+    return "".join(each for each in _WEEK if each in days)

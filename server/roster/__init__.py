@@ -1,0 +1,1 @@
+"""Facilities, children and staff, with dates."""

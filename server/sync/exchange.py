@@ -1,0 +1,113 @@
+"""The running side of sync: pushes queue up to share a commit, and pulls wait for news."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import msgspec
+
+from common.errors import Refusal
+from common.protocol import PullReply, PullRequest, PushReply, PushRequest, unpack
+from server.core.database import Database
+from server.core.secrets import digest
+from server.feed.watcher import Watcher
+from server.sync import service
+
+# Bounds how long one commit holds the lock, and how much is unpacked at a time.
+_GROUP_EVENTS = 2_000
+
+Outcome = service.Accepted | Exception
+
+
+@dataclass(slots=True)
+class _Waiting:
+    token_digest: str
+    packed: bytes  # unpacked only when its turn comes, so that a crowd takes little memory
+    outcome: asyncio.Future[Outcome]
+
+    def settle(self, outcome: Outcome) -> None:
+        if not self.outcome.done():  # its request may have been cancelled
+            self.outcome.set_result(outcome)
+
+
+class Exchange:
+    def __init__(self, database: Database) -> None:
+        self.watcher = Watcher(database)
+        self._database = database
+        self._queue: deque[_Waiting] = deque()
+        self._queued = asyncio.Event()
+        self._seen_tokens: set[str] = set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        tasks = [asyncio.create_task(work) for work in (self._commit_groups(), self.watcher.run())]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def admit(self, token: str) -> str:
+        """Keeps strangers' bodies out of memory. The check that counts is in each transaction."""
+        token_digest = digest(token)
+        if token_digest not in self._seen_tokens:
+            await self._database.read(service.authenticate, token_digest)
+            self._seen_tokens.add(token_digest)
+        return token_digest
+
+    async def push(self, token_digest: str, packed: bytes) -> PushReply:
+        waiting = _Waiting(token_digest, packed, asyncio.get_running_loop().create_future())
+        self._queue.append(waiting)
+        self._queued.set()
+        outcome = await waiting.outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return PushReply(outcome.cursor, self._database.now_ms(), outcome.cloned)
+
+    async def pull(self, token_digest: str, request: PullRequest) -> PullReply:
+        facility_id, reply = await self._database.read(service.answer_pull, token_digest, request)
+        if reply.events or reply.roster or not request.wait_s:
+            return reply
+        await self.watcher.wait(
+            facility_id,
+            lambda head: head.has_news(request.run, reply.cursor, reply.roster_stamp),
+            request.wait_s,
+        )
+        request = msgspec.structs.replace(request, cursor=reply.cursor)
+        return (await self._database.read(service.answer_pull, token_digest, request))[1]
+
+    async def _commit_groups(self) -> None:
+        """Nobody waits for company: a group is whoever came during the commit before."""
+        while True:
+            await self._queued.wait()
+            group, size = [], 0
+            while self._queue and size < _GROUP_EVENTS:
+                waiting = self._queue.popleft()
+                try:
+                    push = service.Push(waiting.token_digest, unpack(waiting.packed, PushRequest))
+                except Exception as error:
+                    waiting.settle(error)
+                else:
+                    group.append((waiting, push))
+                    size += len(push.request.events) + 1
+            if not self._queue:
+                self._queued.clear()
+            if group:
+                await self._commit(group)
+
+    async def _commit(self, group: list[tuple[_Waiting, service.Push]]) -> None:
+        outcomes: list[Outcome]
+        try:
+            pushes = [push for _, push in group]
+            outcomes = [*await self._database.write(service.take_pushes, pushes)]
+        except Exception as error:
+            if len(group) > 1 and not isinstance(error, Refusal):
+                for each in group:  # so that one kiosk's trouble stays its own
+                    await self._commit([each])
+                return
+            outcomes = [error] * len(group)
+        for (waiting, _), outcome in zip(group, outcomes, strict=True):
+            waiting.settle(outcome)

@@ -1,0 +1,188 @@
+"""Taking in kiosks' events, many pushes to a commit, and answering their pulls."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from sqlalchemy import Text, and_, bindparam, select
+
+from common.errors import Refusal, quoted
+from common.events import OFFICE, Event, Read, Tie, decode_event
+from common.protocol import (
+    KEEP_MS,
+    MAX_EVENT_BYTES,
+    MAX_EVENTS,
+    Cursor,
+    PullReply,
+    PullRequest,
+    PushRequest,
+)
+from common.roster import Roster
+from schema.bulk import ForEach, Keys
+from schema.server.feed import FEED
+from schema.server.sync import KIOSK, REFUSED_EVENT
+from server.attendance.service import record
+from server.core.database import Transaction
+from server.feed import log
+from server.feed.heads import Head, roster_of
+
+# A busy kiosk's row is not rewritten with every tap.
+_SEEN_EVERY_MS = 30_000
+
+
+def unpaired() -> Refusal:
+    return Refusal(
+        "unauthorised", "この端末は登録されていないか、解除されています。ペアリングし直してください"
+    )
+
+
+def _restored() -> Refusal:
+    return Refusal("restored", "サーバーがバックアップから復元されています")
+
+
+@dataclass(slots=True)
+class Push:
+    """A request with its events decoded, which is done before any lock is taken."""
+
+    token_digest: str
+    request: PushRequest
+    events: list[tuple[Event, bytes]] = field(default_factory=list)
+    unusable: list[tuple[bytes, str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if len(self.request.events) > MAX_EVENTS:
+            raise Refusal("too_large", f"一度に送れる記録は {MAX_EVENTS:,} 件までです")
+        for body in map(bytes, self.request.events):
+            try:
+                if len(body) > MAX_EVENT_BYTES:
+                    raise ValueError(f"{MAX_EVENT_BYTES:,}バイトを超えています")
+                event = decode_event(body)
+                if event.boot == OFFICE:
+                    raise ValueError("起動IDがありません")
+                self.events.append((event, body))
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                self.unusable.append((body, f"形式が正しくありません{quoted(str(error))}"))
+
+    def set_aside_strangers(self, roster: Roster) -> None:
+        """A kiosk speaks only for its own facility's people."""
+        own = []
+        for each in self.events:
+            if isinstance(each[0], (Read, Tie)) or each[0].person in roster.by_key:
+                own.append(each)
+            else:
+                self.unusable.append((each[1], "この施設の名簿にない人の記録です"))
+        self.events = own
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    cursor: Cursor
+    cloned: bool
+
+
+_TOKENS = Keys(Text)
+_KIOSKS = (
+    select(FEED, *KIOSK.c["id", "token_digest", "seen_ms", "device", "pending", "cloned_ms"])
+    .join_from(
+        _TOKENS.table, KIOSK, and_(KIOSK.c.token_digest == _TOKENS[0], KIOSK.c.revoked_ms.is_(None))
+    )
+    .join(FEED, FEED.c.facility_id == KIOSK.c.facility_id)
+)
+_KIOSKS_LOCKED = _KIOSKS.order_by(FEED.c.facility_id).with_for_update(of=FEED)
+_SEEN = ForEach(
+    KIOSK.update().where(KIOSK.c.id == bindparam("kiosk")),
+    *("seen_ms", "device", "pending", "cloned_ms", "kiosk"),
+)
+
+
+def authenticate(tx: Transaction, token_digest: str) -> Head:
+    row = tx.connection.execute(_KIOSKS, Keys.of([(token_digest,)])).first()
+    if row is None:
+        raise unpaired()
+    return Head.of(row)
+
+
+def take_pushes(tx: Transaction, pushes: Sequence[Push]) -> list[Accepted | Refusal]:
+    """One outcome per push, in a number of queries that does not grow with them."""
+    tokens = Keys.of({(push.token_digest,) for push in pushes})
+    kiosks = {row.token_digest: row for row in tx.connection.execute(_KIOSKS_LOCKED, tokens)}
+    heads = {row.facility_id: Head.of(row) for row in kiosks.values()}
+    paired = [(push, kiosks[push.token_digest]) for push in pushes if push.token_digest in kiosks]
+    lost = log.unknown_cursors(
+        tx, [(heads[kiosk.facility_id], push.request.acknowledged) for push, kiosk in paired]
+    )
+    accepted = [(p, k) for p, k in paired if (k.facility_id, p.request.acknowledged) not in lost]
+
+    batches = []
+    for push, kiosk in accepted:
+        head = heads[kiosk.facility_id]
+        push.set_aside_strangers(roster_of(tx, head))
+        if push.unusable:
+            _keep_for_review(tx, kiosk, push.unusable)
+        batches.append(log.Batch(head, push.events, kiosk.id, push.request.run))
+    record(tx, batches)
+    cloned = _note_contacts(tx, accepted)
+
+    def outcome(push: Push) -> Accepted | Refusal:
+        kiosk = kiosks.get(push.token_digest)
+        if kiosk is None:
+            return unpaired()
+        if (kiosk.facility_id, push.request.acknowledged) in lost:
+            return _restored()
+        return Accepted(heads[kiosk.facility_id].cursor, kiosk.id in cloned)
+
+    return [outcome(push) for push in pushes]
+
+
+def _note_contacts(tx: Transaction, accepted: Sequence[tuple[Push, Any]]) -> set[int]:
+    """Returns the kiosks that exist twice."""
+    cloned, rows = set(), []
+    for push, kiosk in accepted:
+        request, cloned_ms = push.request, kiosk.cloned_ms
+        moved = request.device != kiosk.device
+        # After a reboot the device differs too, but then it was not yet up at the last contact.
+        if moved and kiosk.device and tx.now_ms - request.uptime_ms < kiosk.seen_ms - 5_000:
+            cloned_ms = cloned_ms or tx.now_ms
+        if cloned_ms:
+            cloned.add(kiosk.id)
+        if moved or request.pending != kiosk.pending or tx.now_ms - kiosk.seen_ms > _SEEN_EVERY_MS:
+            rows.append((tx.now_ms, request.device, request.pending, cloned_ms, kiosk.id))
+    _SEEN(tx.connection, rows)
+    return cloned
+
+
+def _keep_for_review(tx: Transaction, kiosk: Any, unusable: list[tuple[bytes, str]]) -> None:
+    by_digest = {hashlib.sha256(body).hexdigest(): (body, why) for body, why in unusable}
+    kept = select(REFUSED_EVENT.c.digest).where(
+        REFUSED_EVENT.c.facility_id == kiosk.facility_id, REFUSED_EVENT.c.digest.in_(by_digest)
+    )
+    for known in tx.connection.scalars(kept):
+        del by_digest[known]
+    source = {
+        "organisation_id": kiosk.organisation_id,
+        "facility_id": kiosk.facility_id,
+        "kiosk_id": kiosk.id,
+        "received_ms": tx.now_ms,
+    }
+    rows = [source | {"digest": d, "body": b, "reason": why} for d, (b, why) in by_digest.items()]
+    if rows:
+        tx.connection.execute(REFUSED_EVENT.insert(), rows)
+
+
+def answer_pull(tx: Transaction, token_digest: str, request: PullRequest) -> tuple[int, PullReply]:
+    """The kiosk's facility, and what is new there."""
+    head = authenticate(tx, token_digest)
+    if log.unknown_cursors(tx, [(head, request.cursor)]):
+        raise _restored()
+    bodies, cursor = log.read_page(tx, head, request.cursor, request.run)
+    roster = None
+    if request.roster_stamp != head.roster_stamp:
+        roster = roster_of(tx, head)
+        since = roster.zone.day(tx.now_ms - KEEP_MS)  # a door need not know who left long ago
+        members = tuple(member for member in roster.members if member.last >= since)
+        roster = msgspec.structs.replace(roster, members=members)
+    events = [msgspec.Raw(body) for body in bodies]
+    more = cursor != head.cursor
+    return head.facility_id, PullReply(cursor, tx.now_ms, more, events, head.roster_stamp, roster)
