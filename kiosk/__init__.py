@@ -1,0 +1,1 @@
+"""The kiosk: readers, the local store, the sync client and the screens."""

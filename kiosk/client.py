@@ -1,0 +1,108 @@
+"""Requests to the server, and why they fail."""
+
+import ipaddress
+import ssl
+from enum import StrEnum
+
+import httpx
+import msgspec
+
+from common import protocol
+from common.errors import Refusal, quoted
+from common.protocol import Message, pack, unpack
+
+_TIMEOUT_S = 30
+_MAX_REPLY_BYTES = 32_000_000
+_OUT_OF_DATE = (9, 10)  # OpenSSL: a certificate is not yet valid, or has expired
+
+
+class Trouble(StrEnum):
+    """The codes of the refusals that the kiosk acts on."""
+
+    UNREACHABLE = "unreachable"
+    CERTIFICATE = "certificate"
+    CLOCK = "clock"
+    UNPAIRED = "unauthorised"
+    RESTORED = "restored"
+    TOO_LARGE = "too_large"
+
+
+class _Error(msgspec.Struct):
+    code: str
+    message: str
+
+
+def checked_url(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise Refusal("bad_url", f"{quoted(text)}はサーバーのURL（https://…）ではありません")
+    if url.scheme == "http" and not _is_loopback(url.host):
+        raise Refusal(
+            "bad_url",
+            "http:// では児童の情報が暗号化されません。"
+            "同じ機械のサーバー（127.0.0.1）以外には https:// を使ってください",
+        )
+    return url
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Client:
+    def __init__(self, url: str, token: str | None = None) -> None:
+        base = checked_url(url)
+        self._base = str(base).rstrip("/") + protocol.PATH
+        headers = {"Content-Type": protocol.CONTENT_TYPE, "Accept-Encoding": "identity"}
+        secure = base.scheme == "https"
+        self._http = httpx.AsyncClient(
+            headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
+            timeout=httpx.Timeout(_TIMEOUT_S + protocol.MAX_WAIT_S, connect=10),
+            limits=httpx.Limits(keepalive_expiry=75),
+            # A proxy from the environment must not see plain HTTP. That needs no certificates,
+            # so it gets a context that trusts none and takes no time to load.
+            trust_env=secure,
+            verify=ssl.create_default_context()
+            if secure
+            else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def call(self, name: str, request: msgspec.Struct, reply: type[Message]) -> Message:
+        try:
+            response = await self._http.post(f"{self._base}/{name}", content=pack(request))
+        except httpx.HTTPError as error:
+            raise _no_connection(error) from error
+        try:
+            if response.status_code == 200:
+                return unpack(response.content, reply, _MAX_REPLY_BYTES)
+            refusal = msgspec.json.decode(response.content, type=_Error)
+        except (Refusal, msgspec.DecodeError, UnicodeDecodeError):
+            # A hotel's sign-in page answers 200 too; only the server's own reply counts.
+            code = Trouble.TOO_LARGE if response.status_code == 413 else Trouble.UNREACHABLE
+            cause = f"Okaeri のサーバーではない応答です（HTTP {response.status_code}）"
+            raise Refusal(code, cause) from None
+        raise Refusal(refusal.code, "".join(filter(str.isprintable, refusal.message)))
+
+
+def _no_connection(error: BaseException) -> Refusal:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if not isinstance(cause, ssl.SSLCertVerificationError):
+        why = str(error) or type(error).__name__
+        return Refusal(Trouble.UNREACHABLE, f"サーバーにつながりません（{why}）")
+    if cause.verify_code in _OUT_OF_DATE:
+        message = "サーバーの証明書が有効期間の外です。端末の時計が合っているか確かめてください"
+        return Refusal(Trouble.CLOCK, message)
+    return Refusal(
+        Trouble.CERTIFICATE, f"サーバーの証明書を信頼できません（{cause.verify_message}）"
+    )

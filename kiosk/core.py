@@ -1,0 +1,124 @@
+"""One kiosk, assembled: what the screen, the headless door and the commands all drive."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from common import protocol
+from common.calendar import DEFAULT_ZONE, Zone, zone_named
+from common.errors import Refusal
+from common.events import Direction
+from common.protocol import PairReply, PairRequest
+from kiosk import log
+from kiosk.client import Client, Trouble
+from kiosk.clock import Clock
+from kiosk.door import Door, Greeting
+from kiosk.folder import Pairing, load_pairing, save_pairing
+from kiosk.link import Link
+from kiosk.recorder import Recorder
+from kiosk.settings import Settings
+from kiosk.store import Store
+
+NOT_PAIRED = Refusal(
+    Trouble.UNPAIRED, "ペアリングされていません。okaeri-kiosk pair を実行してください"
+)
+
+
+@dataclass(frozen=True)
+class Status:
+    facility_name: str | None
+    people: int
+    pending: int
+    now: datetime
+    time_known: bool
+
+
+class Kiosk:
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        self.settings = settings
+        self.store = Store(settings.data)
+        self.recorder = Recorder(self.store, clock)
+        self.pairing = load_pairing(settings.data)
+        self.link = self._link_for(self.pairing) if self.pairing else None
+        self._door = Door(self.recorder, settings.repeat_seconds)
+
+    def tap(self, card: str, chosen: Direction | None = None) -> Greeting:
+        greeting = self._door.tap(card, chosen)
+        self._send_soon()
+        return greeting
+
+    def answer(self, greeting: Greeting, direction: Direction) -> None:
+        self._door.answer(greeting, direction)
+        self._send_soon()
+
+    def status(self) -> Status:
+        def read(connection: Connection) -> Status:
+            roster, (now_ms, known) = self.store.roster(connection), self.recorder.now(connection)
+            return Status(
+                facility_name=roster.name if roster else None,
+                people=len(roster.members) if roster else 0,
+                pending=log.count_pending(connection),
+                now=self._zone(connection).local(now_ms),
+                time_known=known,
+            )
+
+        return self.store.run(read)
+
+    def confirm_time(self, local: datetime, by: str) -> None:
+        zone = self.store.run(self._zone)
+        self.recorder.confirm_time(zone.instant(local.date(), local.time()), by)
+
+    async def sync(self) -> None:
+        if self.link is None:
+            raise NOT_PAIRED
+        await self.link.sync()
+
+    async def keep_in_sync(self) -> None:
+        await (self.link.run() if self.link else asyncio.Event().wait())
+
+    async def pair(self, url: str, code: str) -> Pairing:
+        pending = self.store.run(log.count_pending)  # first, lest a bad disk waste the code
+        client = Client(url)
+        try:
+            reply = await client.call("pair", PairRequest(protocol.VERSION, code[:100]), PairReply)
+        finally:
+            await client.close()
+        old, new = self.pairing, Pairing(url, reply.token, reply.organisation, reply.facility)
+        moving = old and (old.organisation, old.facility) != (new.organisation, new.facility)
+        if old and moving and pending:
+            raise Refusal(
+                "pending_elsewhere",
+                f"施設 {old.facility} の記録が {pending:,} 件、未送信です。"
+                f"{old.facility} とペアリングして送り終えてから、コードを発行し直してください",
+            )
+
+        def reset(connection: Connection) -> None:
+            if moving:
+                log.forget_facility(connection)
+            log.start_over(connection)
+
+        self.store.run(reset)
+        save_pairing(self.settings.data, new)
+        if self.link:
+            await self.link.close()
+        self.pairing, self.link = new, self._link_for(new)
+        await self.sync()
+        return new
+
+    async def aclose(self) -> None:
+        if self.link:
+            await self.link.close()
+        self.store.close()
+
+    def _zone(self, connection: Connection) -> Zone:
+        roster = self.store.roster(connection)
+        return roster.zone if roster else zone_named(DEFAULT_ZONE)
+
+    def _link_for(self, pairing: Pairing) -> Link:
+        return Link(self.recorder, Client(pairing.url, pairing.token))
+
+    def _send_soon(self) -> None:
+        if self.link:
+            self.link.nudge()

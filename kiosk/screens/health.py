@@ -1,0 +1,73 @@
+"""How the kiosk is doing, as the lines at the top and bottom of the screen."""
+
+from dataclasses import dataclass
+
+from common.errors import Refusal
+from kiosk.client import Trouble
+from kiosk.core import NOT_PAIRED, Kiosk
+from kiosk.link import CLONED
+from kiosk.readers.report import STATE_WORDS, ReaderState
+from kiosk.store import SET_ASIDE
+
+_WEEK = "げつ か すい もく きん ど にち".split()  # noqa: SIM905
+_LINK_NOTICES: dict[str, str] = {
+    Trouble.UNPAIRED: "この端末は登録されていません。本部に連絡してください（記録は残ります）",
+    Trouble.CLOCK: "端末の時計か証明書の期限がずれて通信できません。時刻を確かめてください",
+    Trouble.CERTIFICATE: "サーバーの証明書を確かめられません。本部に連絡してください",
+    "bad_protocol": "端末の更新が必要です。本部に連絡してください（記録は残ります）",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    title: str
+    clock: str
+    prompt: str
+    status: str
+    notices: list[str]
+    next_minute_s: float
+
+
+@dataclass
+class Health:
+    kiosk: Kiosk
+    reader: ReaderState | None  # None: a keyboard reader, which cannot be asked
+    storage: Refusal | None = None  # why the last tap was not recorded
+
+    def view(self) -> View:
+        storage = self.storage
+        try:
+            found = self.kiosk.status()
+        except Refusal as failure:
+            found, storage = None, failure
+        link = self.kiosk.link
+        trouble = link.trouble if link else NOT_PAIRED
+        reader_down = self.reader not in (None, ReaderState.READY, ReaderState.STARTING)
+        notices = [
+            storage and storage.message,
+            storage and "入退室は紙に控えて、本部に連絡してください",
+            self.reader and reader_down and STATE_WORDS[self.reader],
+            self.kiosk.store.set_aside() and SET_ASIDE,
+            trouble and _LINK_NOTICES.get(trouble.code),
+            link and link.cloned and CLONED,
+            found and not found.time_known and "時計が未確認です。つながると、記録の時刻も直ります",
+        ]
+        reader = {None: "キーボード式", ReaderState.READY: "OK", ReaderState.STARTING: "準備中"}
+        parts = [
+            f"リーダー: {reader.get(self.reader, '使えません')}",
+            f"通信: {'オフライン' if trouble else 'OK'}",
+            f"未送信: {found.pending:,}件" if found else "記録できません",
+        ]
+        title, clock = "おかえり", ""
+        if found:
+            now, clock = found.now, f"{found.now.hour}:{found.now.minute:02}"
+            day = f"{now.month}がつ{now.day}にち {_WEEK[now.weekday()]}ようび"
+            title = f"{found.facility_name or title}　{day}　{clock}"
+        return View(
+            title=title,
+            clock=clock,
+            prompt="せんせいに しらせてね" if storage or reader_down else "カードを タッチしてね",
+            status="　｜　".join(parts),
+            notices=[notice for notice in notices if isinstance(notice, str)][:4],
+            next_minute_s=60.05 - found.now.second if found else 10,
+        )
