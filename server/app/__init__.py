@@ -1,0 +1,1 @@
+"""The commands, the Litestar application, and the wiring between subjects."""

@@ -1,0 +1,126 @@
+"""The invented operator's files, as its office would have them. Every name here is made up."""
+
+import io
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+
+from common.calendar import Month, school_year
+from common.japanese import hiragana
+from server.files.writer import Cell, Format, write_table
+
+NAME = "NPO法人 みほんの森"
+CODE = "MHN"
+HOME = "AA"
+FACILITIES = {HOME: "さくら児童クラブ", "AB": "ひまわり児童クラブ"}
+STRAY_CARD = "04C0FFEE123480"
+
+_FAMILIES = (
+    "髙橋:タカハシ 山﨑:ヤマサキ 佐々木:ササキ 中村:ナカムラ 小林:コバヤシ 加藤:カトウ 吉田:ヨシダ "
+    "松本:マツモト 井上:イノウエ 木村:キムラ 林:ハヤシ 清水:シミズ 森:モリ 池田:イケダ "
+    "橋本:ハシモト 石川:イシカワ 前田:マエダ 藤田:フジタ 岡田:オカダ 後藤:ゴトウ 村上:ムラカミ "
+    "近藤:コンドウ 坂本:サカモト 青木:アオキ 西村:ニシムラ 福田:フクダ 太田:オオタ 三浦:ミウラ "
+    "グエン:グエン"
+)
+_GIVEN = (
+    "ひなた:ヒナタ 蓮:レン 結衣:ユイ 湊:ミナト 葵:アオイ 大翔:ヒロト 紬:ツムギ 悠真:ユウマ 凛:リン "
+    "朝陽:アサヒ 芽依:メイ 樹:イツキ 咲良:サクラ 颯太:ソウタ 澪:ミオ 健太郎:ケンタロウ 心春:コハル"
+)
+_STAFF = (
+    ("佐藤 恵", "サトウ メグミ", "施設長", "支援員", 1500),
+    ("鈴木 大輔", "スズキ ダイスケ", "職員", "支援員", 1300),
+    ("田中 美咲", "タナカ ミサキ", "補助員", "補助員", 1200),
+    ("伊藤 直子", "イトウ ナオコ", "施設長", "支援員", 1500),
+    ("渡辺 翔", "ワタナベ ショウ", "補助員", "補助員", 1200),
+)
+_HOME_BY = {"ゆうやけ": time(17), "ほしぞら": time(19), "わくわく": time(16)}
+
+
+@dataclass(frozen=True)
+class Person:
+    facility: str
+    number: str
+    name: str
+    kana: str
+    card: str
+    household: str = ""
+    grade: int = 0
+    plan: str = ""
+
+    @property
+    def given_name(self) -> str:
+        return hiragana(self.kana.split()[-1])
+
+
+def _children() -> Iterator[Person]:
+    families = [each.split(":") for each in _FAMILIES.split()]
+    given = [each.split(":") for each in _GIVEN.split()]
+    plans = ("ゆうやけ", "ゆうやけ", "ほしぞら", "わくわく", "ゆうやけ", "ほしぞら")
+    for index in range(44):
+        family = index * 2 // 3  # every other family has two children here
+        (surname, surname_kana), (name, kana) = families[family], given[index % len(given)]
+        yield Person(
+            facility=HOME if family < 17 else "AB",
+            number=f"{index + 1:04}",
+            name=f"{surname} {name}",
+            kana=f"{surname_kana} {kana}",
+            card=f"012E4C0000DE{index + 1:04X}" if index % 2 else f"04DE0000{index + 1:04X}80",
+            household=f"H{family + 1:03}",
+            grade=1 + index * 2 % 5,
+            plan=plans[index % len(plans)],
+        )
+
+
+CHILDREN = list(_children())
+STAFF = [
+    Person(HOME if index < 3 else "AB", f"S{index + 1:02}", name, kana, f"012E4C0000AD{index:04X}")
+    for index, (name, kana, *_) in enumerate(_STAFF)
+]
+
+
+def _file(headings: str, rows: Iterable[Sequence[Cell]]) -> bytes:
+    out = io.BytesIO()
+    write_table(out, Format.CSV, headings.split(), rows)
+    return out.getvalue()
+
+
+def files(today: date) -> dict[str, bytes]:
+    """By kind, in the order of import. Attendance runs from last month to yesterday."""
+    since = Month.of(Month.of(today).first - timedelta(days=1)).first
+    joined = date(school_year(since), 4, 1)
+    return {
+        "facilities": _file(
+            "施設コード 施設名 種別 定員",
+            ([code, name, "学童", 40] for code, name in FACILITIES.items()),
+        ),
+        "children": _file(
+            "施設コード 児童番号 氏名 フリガナ 学年 世帯番号 入所日 料金プラン カードID",
+            (
+                [c.facility, c.number, c.name, c.kana, c.grade, c.household, joined, c.plan, c.card]
+                for c in CHILDREN
+            ),
+        ),
+        "staff": _file(
+            "施設コード 職員番号 氏名 フリガナ 役割 資格 時給 入職日 カードID",
+            (
+                [person.facility, person.number, *details, joined, person.card]
+                for person, details in zip(STAFF, _STAFF, strict=True)
+            ),
+        ),
+        "attendance": _file("施設コード 児童番号 日付 入室時刻 退室時刻", _history(since, today)),
+    }
+
+
+def _history(since: date, today: date) -> Iterator[list[Cell]]:
+    chance = random.Random(1)
+    for day in (since + timedelta(days=n) for n in range((today - since).days)):
+        if day.weekday() > 4 or not (1, 4) <= (day.month, day.day) <= (12, 28):
+            continue
+        for child in CHILDREN:
+            if chance.random() < 0.8:
+                came = 14 * 60 + 20 + child.grade * 8 + chance.randrange(20)
+                late = child.plan != "ほしぞら" and chance.random() < 0.08
+                left = _HOME_BY[child.plan].hour * 60 + chance.randrange(30) * (1 if late else -1)
+                times = (time(*divmod(minute, 60)) for minute in (came, left))
+                yield [child.facility, child.number, day, *times]

@@ -1,0 +1,56 @@
+"""`okaeri demo`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from common.calendar import MINUTE_MS
+from kiosk.screens.practice import PracticeApp
+from server.app.demo import operator, script
+from server.app.demo.stage import Demo, demo_in
+
+
+class _Controls:
+    def __init__(self, demo: Demo) -> None:
+        self._demo = demo
+        self.cards = [
+            *((child.given_name, child.card) for child in operator.CHILDREN[:6]),
+            ("せんせい", operator.STAFF[0].card),
+            ("未登録", operator.STRAY_CARD),
+        ]
+
+    def toggle_network(self) -> bool:
+        cable = self._demo.cable
+        (cable.cut if cable.connected else cable.mend)()
+        return cable.connected
+
+    def move_clock(self, minutes: int) -> None:
+        self._demo.clock.move_to(self._demo.clock.now_ms() + minutes * MINUTE_MS)
+
+    async def server_view(self) -> Sequence[str]:
+        stays, charges = await self._demo.books()
+        return [
+            "今日の出席簿",
+            *(f"  {s['氏名']}  {s['入室時刻']}〜{s['退室時刻']}  {s['要確認']}" for s in stays),
+            *([] if stays else ["  まだ届いていません"]),
+            "\nこの子たちの今月の料金",
+            *(
+                f"  {c['氏名']}  {c['項目']} {int(c['金額']):,}円\n      {c['根拠']}"
+                for c in charges
+            ),
+            "\nAPI を試すには:",
+            f"  curl -H 'Authorization: Bearer {self._demo.token}' \\",
+            f"    {self._demo.api.base_url}exports/attendance",
+        ]
+
+
+async def run_demo(*, scripted: bool) -> None:
+    with TemporaryDirectory(prefix="okaeri-demo-") as folder:
+        async with demo_in(Path(folder), sound=not scripted) as demo:
+            if scripted:
+                await script.play(demo)
+                return
+            screen = PracticeApp(demo.kiosk, _Controls(demo))
+            await screen.run_async()
+            if screen.return_code:
+                raise SystemExit(screen.return_code)

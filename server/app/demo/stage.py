@@ -1,0 +1,88 @@
+"""Sets the demo up: a real server, the operator's files through its API, and a paired kiosk."""
+
+import csv
+import io
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from common.calendar import DEFAULT_ZONE, Month, zone_named
+from kiosk.core import Kiosk
+from kiosk.settings import Settings as KioskSettings
+from server.accounts.service import create_organisation
+from server.app import wiring
+from server.app.demo import operator
+from server.app.demo.stand_ins import Cable, MovableClock, PiClock
+from server.app.http import serving
+from server.core.database import system_now_ms
+from server.core.settings import Settings
+
+ZONE = zone_named(DEFAULT_ZONE)
+
+
+@dataclass
+class Demo:
+    day: date
+    clock: MovableClock
+    cable: Cable
+    kiosk: Kiosk
+    api: httpx.AsyncClient
+    token: str
+
+    async def post(self, path: str, **options: Any) -> Any:
+        return (await self.api.post(path, **options)).raise_for_status().json()
+
+    async def export(self, kind: str) -> list[dict[str, str]]:
+        """This month's rows for the kiosk's club."""
+        wanted = {"month": str(Month.of(self.day)), "facility": operator.HOME}
+        reply = (await self.api.get(f"/exports/{kind}", params=wanted)).raise_for_status()
+        return list(csv.DictReader(io.StringIO(reply.content.decode("utf-8-sig"))))
+
+    async def books(self) -> tuple[list[dict[str, str]], list[dict[str, str]]]:
+        """What the server has: today's stays, and the month's charges of those children."""
+        await self.post("/billing/runs", json={"month": str(Month.of(self.day))})
+        stays = [row for row in await self.export("attendance") if row["日付"] == str(self.day)]
+        children = {row["児童番号"] for row in stays}
+        return stays, [row for row in await self.export("charges") if row["児童番号"] in children]
+
+
+def _last_school_day() -> date:
+    day = ZONE.day(system_now_ms())
+    while day.weekday() > 4 or not (1, 8) <= (day.month, day.day) <= (12, 25):
+        day -= timedelta(days=1)
+    return day
+
+
+@asynccontextmanager
+async def demo_in(folder: Path, *, sound: bool) -> AsyncIterator[Demo]:
+    day = _last_school_day()
+    clock = MovableClock(ZONE.instant(day, time(14, 30)))
+    # Every setting is given, so that none comes from a real installation's environment.
+    settings = Settings.model_construct(data=folder / "server", database_url=None)
+    kiosk_settings = KioskSettings.model_construct(data=folder / "kiosk", sound=sound)
+    async with (
+        wiring.connect(settings, create=True, now_ms=clock.now_ms) as database,
+        serving(database) as port,
+        Cable(port) as cable,
+        httpx.AsyncClient(
+            base_url=f"http://127.0.0.1:{port}/v1", trust_env=False, timeout=60
+        ) as api,
+        aclosing(Kiosk(kiosk_settings, PiClock(clock))) as kiosk,
+    ):
+        admin = await database.write(
+            create_organisation, operator.CODE, operator.NAME, DEFAULT_ZONE
+        )
+        api.headers["Authorization"] = f"Bearer {admin.token}"
+        demo = Demo(day, clock, cable, kiosk, api, admin.token)
+        for kind, data in (
+            operator.files(day) | {"plan": wiring.template("plan", "yokohama")}
+        ).items():
+            await demo.post(f"/imports/{kind}", content=data)
+        added = await demo.post("/kiosks", json={"facility": operator.HOME, "name": "玄関"})
+        await kiosk.pair(cable.url, added["code"])
+        yield demo
