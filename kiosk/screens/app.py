@@ -29,6 +29,7 @@ QUESTION_S = 20
 CHOICE_S = 6
 
 _BAR = ("#d8e3ee", "#0d1f30")
+_BUTTON = ("#ffffff", "#34526f")
 _WARNING = ("#1f1400", "#ffe066")
 _BUTTONS = {
     Direction.ARRIVE: ("< きた・出勤", Cue.ARRIVE),
@@ -42,7 +43,7 @@ class KioskApp(App[None]):
     #title, #status { height: 1; }
     #notice { height: 0; }
     #stage { height: 1fr; }
-    #choices { height: 3; }
+    #choices { height: 4; padding-top: 1; background: #0d1f30; }
     #arrive, #leave { width: 20; }
     #question { width: 1fr; }
     """
@@ -192,7 +193,7 @@ class KioskApp(App[None]):
             self.panels["question"].show(["つづけて カードを タッチ"] if self._chosen else [], _BAR)
         for direction, (words, cue) in _BUTTONS.items():
             lit = member or direction is self._chosen
-            self._buttons[direction].show([words], COLOURS[cue] if lit else _BAR)
+            self._buttons[direction].show([words], COLOURS[cue] if lit else _BUTTON)
 
     def _after(self, name: str, delay_s: float, action: Callable[[], None]) -> None:
         if earlier := self._countdowns.get(name):

@@ -7,6 +7,7 @@ from litestar import delete, post
 from litestar.connection import ASGIConnection
 from litestar.di import NamedDependency
 from litestar.handlers import BaseRouteHandler
+from litestar.params import JSONBody
 from msgspec import Meta, Struct
 
 from server.accounts import service
@@ -33,7 +34,7 @@ async def require_admin(
 
 
 @post("/tokens", summary="Exchange a login and password for an API token")
-async def create_token(data: Credentials, database: NamedDependency[Database]) -> Token:
+async def create_token(data: JSONBody[Credentials], database: NamedDependency[Database]) -> Token:
     return Token(await service.sign_in(database, data.login, data.password))
 
 

@@ -21,7 +21,6 @@ from server.core.database import Database
 from server.core.secrets import ensure_key
 from server.core.settings import Settings
 from server.core.tenant import Tenant
-from server.files import values
 from server.files.cells import MAX_BYTES
 from server.files.kinds import ImportOptions
 from server.files.writer import Format
@@ -113,10 +112,7 @@ def import_file(
     org: Org = None,
 ) -> None:
     """ファイルを取り込む。誤りが1つでもあれば、何も書き込まない"""
-    try:
-        options = ImportOptions(values.day(starts) if starts else None, facility)
-    except ValueError as error:
-        raise Refusal("bad_option", f"--from: {error}") from None
+    options = ImportOptions.parse(starts, facility)
     with file.open("rb") as opened:
         data = opened.read(MAX_BYTES + 1)
     with reports.working("取り込んでいます"):

@@ -1,7 +1,6 @@
 """Imports, exports and templates over HTTP."""
 
 from collections.abc import Iterator
-from datetime import date
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated
 
@@ -38,10 +37,10 @@ async def import_file(
     tenant: NamedDependency[Tenant],
     kind: FromPath[str],
     dry_run: FromQuery[bool] = False,
-    starts: Annotated[date | None, QueryParameter(name="from")] = None,
+    starts: Annotated[str | None, QueryParameter(name="from")] = None,
     facility: FromQuery[str | None] = None,
 ) -> ImportReport:
-    data, options = await request.body(), ImportOptions(starts, facility)
+    data, options = await request.body(), ImportOptions.parse(starts, facility)
     return await wiring.import_file(database, tenant, kind, data, options, dry_run=dry_run)
 
 

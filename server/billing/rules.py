@@ -99,5 +99,5 @@ def _extensions(child: ChildMonth, schedule_on: ScheduleOn, zone: Zone) -> Itera
                     key = (terms["facility_id"], fee.item, fee.yen, rule, _source(schedule))
                     uses[key].append(f"{day.month}/{day.day} {zone.clock(left_ms)}")
     for (facility_id, item, yen, rule, source), days in uses.items():
-        explanation = f"{rule} {yen:,}円×{len(days)}回（{'、'.join(days)}）。{source}"
+        explanation = f"{rule} {yen:,}円 × {len(days)}回（{'、'.join(days)}）。{source}"
         yield Line(facility_id, item, yen * len(days), explanation)

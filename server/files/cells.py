@@ -2,17 +2,24 @@
 
 import csv
 import io
+import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import reduce
 
 import charset_normalizer
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from common.errors import Fault, Refusal
+from server.files.writer import unguarded
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 1_000_000
+MAX_COLUMNS = 1_000
+_MAX_SHEET_CELLS = 10_000_000
+_FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,7})([0-9]{1,10})["'][^<>/]*>""")
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -52,13 +59,22 @@ def _refuse_long(rows: int) -> None:
         raise Refusal("too_large", "行が多すぎます（100万行まで）。分けてください")
 
 
+def _refuse_wide(too_wide: bool) -> None:
+    if too_wide:
+        raise Refusal("too_large", "表が広すぎます。表から遠く離れたセルに値が残っていませんか")
+
+
 def _separated(text: str, separator: str) -> Rows:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    def lines() -> Iterator[str]:
+        for each in io.StringIO(text, newline=""):
+            _refuse_wide(each.count(separator) >= MAX_COLUMNS)
+            yield each
+
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            yield line, cells
+            yield line, [unguarded(cell) for cell in cells] if "'" in "".join(cells) else cells
             line = reader.line_num + 1
     except csv.Error as error:
         fault = Fault(f'引用符（"）の対応が正しくありません（{error}）', line)
@@ -69,14 +85,28 @@ def _sheets(data: bytes) -> Iterator[Rows]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             refuse_large(sum(entry.file_size for entry in archive.infolist()))
+            for entry in archive.infolist():
+                _refuse_sparse(archive.read(entry))
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name)
-            _refuse_long(sheet.height)
-            rows = sheet.iter_rows() if sheet.height else ()
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            # By default #N/A would read as an empty cell, and so erase a stored value.
+            rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
             yield ((line, [_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
         raise Refusal("bad_file", f"xlsx ファイルを読めません（{error}）") from None
+
+
+def _refuse_sparse(xml: bytes) -> None:
+    """The library lays a sheet out in full, so one value in a far corner would exhaust memory."""
+    height, columns = 0, set()
+    for cell in _FILLED_CELL.finditer(xml):
+        height = max(height, int(cell[2]))
+        columns.add(cell[1])
+    _refuse_long(height)
+    widths = (reduce(lambda n, letter: n * 26 + letter - 64, each, 0) for each in columns)
+    width = max(widths, default=0)
+    _refuse_wide(width > MAX_COLUMNS or width * height > _MAX_SHEET_CELLS)
 
 
 def _typed(cell: object) -> str:
@@ -86,4 +116,4 @@ def _typed(cell: object) -> str:
         return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.14E}"
     if isinstance(cell, timedelta):
         return str(timedelta(seconds=round(cell.total_seconds())))
-    return str(cell)
+    return cell.value if isinstance(cell, CellError) else str(cell)

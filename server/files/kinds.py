@@ -10,6 +10,7 @@ from common.calendar import Month
 from common.errors import Refusal, quoted
 from server.core.database import Transaction
 from server.core.tenant import Tenant
+from server.files import values
 from server.files.reader import Column, Table, read_table
 from server.files.writer import Cell, Format, write_table
 
@@ -20,6 +21,13 @@ Parsed = TypeVar("Parsed")
 class ImportOptions:
     starts: date | None = None
     facility: str | None = None
+
+    @classmethod
+    def parse(cls, starts: str | None, facility: str | None) -> "ImportOptions":
+        try:
+            return cls(values.day(starts) if starts else None, facility)
+        except ValueError as error:
+            raise Refusal("bad_option", f"適用開始日（from）: {error}") from None
 
 
 @dataclass

@@ -10,7 +10,6 @@ from common.errors import Fault, Refusal, quoted
 from common.japanese import tidy
 from server.files.cells import Rows, readings
 from server.files.values import squeezed
-from server.files.writer import unguarded
 
 MAX_FAULTS = 1_000
 _HEADINGS_WITHIN_ROWS = 30
@@ -101,7 +100,7 @@ def read_table(data: bytes, columns: Sequence[Column]) -> Table:
 
 
 def _parse(cell: str, column: Column) -> Any:
-    cell = unguarded(tidy(cell))
+    cell = tidy(cell)
     if not cell:
         if column.required and not column.may_be_blank:
             raise ValueError("空欄にはできません")
@@ -124,6 +123,8 @@ def _find_headings(data: bytes, table: Table) -> tuple[int, list[str], Rows]:
         try:
             top.extend(islice(rows, _HEADINGS_WITHIN_ROWS))
         except Refusal as unreadable:  # perhaps only under this separator
+            if unreadable.code == "too_large":
+                raise
             rows = _raising(unreadable)
         names = [{squeezed(cell) for cell in cells if len(cell) < 100} for _, cells in top]
         complete += any(required <= each for each in names)

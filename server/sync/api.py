@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from litestar import Response, Router, delete, get, post
 from litestar.di import NamedDependency
 from litestar.exceptions import HTTPException
-from litestar.params import FromPath
+from litestar.params import FromPath, JSONBody
 from msgspec import Struct
 
 from common import protocol
@@ -69,7 +69,7 @@ class NewKiosk:
 
 @post("/kiosks", summary="Add a kiosk and get its one-time pairing code")
 async def add_kiosk(
-    data: NewKiosk, database: NamedDependency[Database], tenant: NamedDependency[Tenant]
+    data: JSONBody[NewKiosk], database: NamedDependency[Database], tenant: NamedDependency[Tenant]
 ) -> kiosks.PairingCode:
     return await database.write(kiosks.add_kiosk, tenant, data.facility, data.name)
 

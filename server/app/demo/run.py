@@ -10,7 +10,7 @@ from server.app.demo import operator, script
 from server.app.demo.stage import Demo, demo_in
 
 
-class _Controls:
+class DemoControls:
     def __init__(self, demo: Demo) -> None:
         self._demo = demo
         self.cards = [
@@ -50,7 +50,7 @@ async def run_demo(*, scripted: bool) -> None:
             if scripted:
                 await script.play(demo)
                 return
-            screen = PracticeApp(demo.kiosk, _Controls(demo))
+            screen = PracticeApp(demo.kiosk, DemoControls(demo))
             await screen.run_async()
             if screen.return_code:
                 raise SystemExit(screen.return_code)
