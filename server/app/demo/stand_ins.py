@@ -45,16 +45,17 @@ class PiClock:
 class Cable:
     """A relay on loopback between a kiosk and the server. Cutting it breaks real connections."""
 
-    def __init__(self, server_port: int) -> None:
-        self.server_port = server_port
+    def __init__(self, server_port: int, port: int = 0) -> None:
+        self.server_port, self.port = server_port, port
         self.connected = True
         self.drops_replies = False
-        self.bytes_carried = 0
+        self.bytes_carried = self.requests_carried = 0
         self._ends: set[asyncio.StreamWriter] = set()
 
     async def __aenter__(self) -> "Cable":
-        self._relay = await asyncio.start_server(self._carry, "127.0.0.1", 0)
-        self.url = f"http://127.0.0.1:{self._relay.sockets[0].getsockname()[1]}"
+        self._relay = await asyncio.start_server(self._carry, "127.0.0.1", self.port)
+        self.port = self._relay.sockets[0].getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -97,6 +98,7 @@ class Cable:
                 if reply and self.drops_replies:
                     break
                 self.bytes_carried += len(data)
+                self.requests_carried += data.startswith(b"POST ")
                 sink.write(data)
                 await sink.drain()
         sink.close()

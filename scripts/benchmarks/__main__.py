@@ -1,0 +1,40 @@
+import argparse
+import os
+import platform
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import uvloop
+
+from scripts.benchmarks import crowd, files, peer, screen, sync
+from scripts.benchmarks.rig import Bench
+from tests.support.postgres import find_binaries, running_postgres
+
+PARTS = {
+    "peer": peer.measure,
+    "sync": sync.measure,
+    "crowd": crowd.measure,
+    "screen": screen.measure,
+    "files": files.measure,
+}
+
+parser = argparse.ArgumentParser(prog="scripts/bench")
+parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+parser.add_argument("--runs", type=int, default=5)
+parser.add_argument("--sqlite-only", action="store_true")
+options = parser.parse_args()
+if unknown := set(options.parts) - set(PARTS):
+    parser.error(f"no such part: {', '.join(unknown)}")
+
+print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+with ExitStack() as stack:
+    databases = {"SQLite": None}
+    if find_binaries() and not options.sqlite_only:
+        databases["PostgreSQL"] = stack.enter_context(running_postgres())
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="okaeri-bench-")))
+    bench = Bench(folder, databases, options.runs)
+    for name, measure in PARTS.items():
+        if name in options.parts:
+            print(f"\n== {name}", flush=True)
+            uvloop.run(measure(bench))

@@ -1,0 +1,122 @@
+"""200 kiosks, each at its own club, each sending one tap at a time and waiting on a pull.
+
+The kiosks are stand-ins that speak the real protocol over plain sockets: 200 real ones would
+take the cores from the server that is being measured.
+"""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Sequence
+
+import httpx
+import msgspec
+import psutil
+
+from common.events import Direction, EventIds, Read, encode_event
+from common.protocol import (
+    MAX_WAIT_S,
+    VERSION,
+    Cursor,
+    Message,
+    PairReply,
+    PairRequest,
+    PullReply,
+    PullRequest,
+    PushReply,
+    PushRequest,
+    pack,
+    unpack,
+)
+from scripts.benchmarks import rig
+from scripts.benchmarks.rig import Bench, Child, show
+
+KIOSKS, CHILDREN, DAYS = 200, 40, 2
+
+
+class _Connection:
+    async def open(self, port: int, token: str = "") -> "_Connection":
+        self.token = token
+        self._reader, self.writer = await asyncio.open_connection("127.0.0.1", port)
+        return self
+
+    async def call(self, name: str, request: msgspec.Struct, reply: type[Message]) -> Message:
+        body = pack(request)
+        head = (
+            f"POST /v1/sync/{name} HTTP/1.1\r\nHost: bench\r\n"
+            f"Authorization: Bearer {self.token}\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        self.writer.write(head.encode() + body)
+        answer = await self._reader.readuntil(b"\r\n\r\n")
+        assert answer.startswith(b"HTTP/1.1 200"), answer
+        size = int(answer.split(b"content-length: ")[1].split(b"\r")[0])
+        return unpack(await self._reader.readexactly(size), reply)
+
+
+class _Kiosk:
+    def __init__(self, children: Sequence[Child]) -> None:
+        self._ids, boot, self._taps = EventIds(), secrets.token_hex(16), []
+        for index, (at_ms, child) in enumerate(rig.afternoons(children, rig.past_days(DAYS))):
+            clocks = {"wall_ms": at_ms, "boot": boot, "uptime_ms": at_ms % 10**10, "trusted": True}
+            shown = list(Direction)[index // len(children) % 2]
+            read = Read(id=self._ids.next(), **clocks, card=child.card, repeat_s=180, shown=shown)
+            self._taps.append(msgspec.Raw(encode_event(read)))
+
+    async def pair(self, port: int, code: str) -> None:
+        self._pushes = await _Connection().open(port)
+        paired = await self._pushes.call("pair", PairRequest(VERSION, code), PairReply)
+        self._pushes.token = paired.token
+        self._pulls = await _Connection().open(port, paired.token)
+
+    async def keep_pulling(self) -> None:
+        cursor, stamp = Cursor(), ""
+        try:
+            while True:
+                request = PullRequest(VERSION, self._ids.run, cursor, stamp, MAX_WAIT_S)
+                reply = await self._pulls.call("pull", request, PullReply)
+                cursor, stamp = reply.cursor, reply.roster_stamp
+        finally:
+            self._pulls.writer.close()
+
+    async def send_taps(self) -> list[float]:
+        cursor, waits = Cursor(), []
+        for tap in self._taps:
+            start = time.perf_counter()
+            request = PushRequest(VERSION, self._ids.run, self._ids.run, 1, 0, cursor, [tap])
+            cursor = (await self._pushes.call("push", request, PushReply)).cursor
+            waits.append((time.perf_counter() - start) * 1000)
+        self._pushes.writer.close()
+        return waits
+
+
+async def measure(bench: Bench) -> None:
+    for name, postgres in bench.databases.items():
+        rates, slowest, cpu, memory = [], [], [], []
+        for _ in range(min(bench.runs, 3)):
+            children = rig.invent_children(KIOSKS, CHILDREN)
+            with bench.installation(postgres) as commands:
+                server = commands.open_club(rig.roster_files(children))
+                headers = {"Authorization": f"Bearer {commands.token}"}
+                kiosks = []
+                with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as api:
+                    for first in range(0, len(children), CHILDREN):
+                        added = api.post("/v1/kiosks", json={"facility": children[first].facility})
+                        kiosks.append(_Kiosk(children[first : first + CHILDREN]))
+                        await kiosks[-1].pair(server.port, added.json()["code"])
+                pulls = [asyncio.create_task(kiosk.keep_pulling()) for kiosk in kiosks]
+                await asyncio.sleep(2)
+                process = psutil.Process(server.process.pid)
+                start, cpu_start = time.perf_counter(), rig.cpu_s(process)
+                waits = await asyncio.gather(*(kiosk.send_taps() for kiosk in kiosks))
+                taps = sum(map(len, waits))
+                rates.append(taps / (time.perf_counter() - start))
+                cpu.append((rig.cpu_s(process) - cpu_start) * 1e6 / taps)
+                slowest.append(rig.percentile([ms for each in waits for ms in each], 99))
+                memory.append(rig.peak_mb(server.process.pid))
+                assert all(pull.cancel() for pull in pulls)  # none has failed
+                stays = commands.export("attendance")
+                assert len(stays) == taps // 2 and not any(stay["要確認"] for stay in stays)
+        show(f"{name}: {KIOSKS} kiosks, one tap a request", rates, "taps/s")
+        show(f"{name}: acknowledgement under that load, p99", slowest, "ms")
+        show(f"{name}: the server process's CPU", cpu, "us/tap")
+        show(f"{name}: server's peak memory", max(memory), "MB")
