@@ -91,7 +91,14 @@ class _Versioned(Struct):
 
 
 def pack(message: Struct) -> bytes:
-    return zlib.compress(msgspec.json.encode(message), level=1, wbits=31)
+    text = msgspec.json.encode(message)
+    # For one tap, setting up zlib's full tables takes longer than the compressing.
+    deflater = (
+        zlib.compressobj(1, wbits=31)
+        if len(text) > 1_000
+        else zlib.compressobj(1, wbits=25, memLevel=2)
+    )
+    return deflater.compress(text) + deflater.flush()
 
 
 def unpack(packed: bytes, kind: type[Message], limit: int = MAX_UNPACKED_BYTES) -> Message:

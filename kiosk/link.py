@@ -22,7 +22,7 @@ from kiosk.store import StorageFailure
 
 CLONED = "同じSDカードの複製が動いています。本部に連絡してください（記録は届いています）"
 
-BATCH_EVENTS = 2_000
+BATCH_EVENTS = 1_000  # marking more as sent would hold up a greeting
 HEARTBEAT_S = 60
 _LONGEST_RETRY_S = 15
 

@@ -25,17 +25,27 @@ def table_of(model: type[SQLModel]) -> Table:
     return model.metadata.tables[str(model.__tablename__)]
 
 
-def make_durable(engine: Engine, *, writer: bool, timeout_ms: int = BUSY_TIMEOUT_MS) -> None:
-    """Sets up an SQLite engine so that a commit survives a power cut."""
+def make_durable(
+    engine: Engine, *, writer: bool, timeout_ms: int = BUSY_TIMEOUT_MS, pages: int = 1_000
+) -> None:
+    """Sets up an SQLite engine so that a commit survives a power cut.
+
+    `pages` sizes both the cache and the write-ahead log.
+    """
 
     @event.listens_for(engine, "connect")
     def set_up(connection: Any, _: Any) -> None:
         connection.isolation_level = None  # the driver would begin too late, and not for DDL
         cursor = connection.cursor()
         cursor.execute(f"PRAGMA busy_timeout = {timeout_ms}")
+        # A commit rewrites a few scattered pages per tap, so smaller pages are less to write.
+        cursor.execute("PRAGMA page_size = 2048")
         cursor.execute("PRAGMA journal_mode = WAL")
         cursor.execute("PRAGMA synchronous = FULL")
         cursor.execute("PRAGMA foreign_keys = ON")
+        cursor.execute(f"PRAGMA cache_size = {pages}")
+        cursor.execute(f"PRAGMA wal_autocheckpoint = {pages}")
+        cursor.execute("PRAGMA temp_store = MEMORY")  # or a statement of many rows spills to disk
         cursor.close()
 
     @event.listens_for(engine, "begin")

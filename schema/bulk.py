@@ -3,11 +3,13 @@
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 from sqlalchemy import (
+    ARRAY,
     ClauseElement,
     ColumnElement,
     Connection,
@@ -16,8 +18,11 @@ from sqlalchemy import (
     Text,
     bindparam,
     cast,
+    func,
     literal_column,
+    select,
 )
+from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -79,11 +84,6 @@ class ForEach:
         self._names = names
         self._prepared: dict[str, _Prepared] = {}
 
-    @classmethod
-    def insert(cls, table: Table) -> "ForEach":
-        """Takes tuples in the order of the table's columns."""
-        return cls(table.insert(), *table.columns.keys())
-
     def __call__(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
         if not rows:
             return
@@ -98,3 +98,31 @@ class ForEach:
         assert isinstance(compiled, SQLCompiler) and compiled.positiontup
         order = [self._names.index(name) for name in compiled.positiontup]
         return str(compiled), None if order == sorted(set(order)) else itemgetter(*order)
+
+
+class InsertMany:
+    """Inserts tuples that are in the order of the table's columns."""
+
+    def __init__(self, table: Table) -> None:
+        self._names = table.columns.keys()
+        self._one = ForEach(table.insert(), *self._names)
+        self._sqlite = str(table.insert().compile(dialect=sqlite.dialect()))
+        arrays = (bindparam(column.name, type_=ARRAY(column.type)) for column in table.columns)
+        rows = func.unnest(*arrays).table_valued(*self._names).render_derived()
+        self._as_arrays = ForEach(
+            table.insert().from_select(self._names, select(rows)), *self._names
+        )
+
+    def __call__(self, connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
+        if len(rows) <= 1:
+            self._one(connection, rows)
+        elif connection.dialect.name == "postgresql":
+            self._as_arrays(connection, [tuple(zip(*rows, strict=True))])
+        else:
+            # Many rows a statement, since each statement has to win back Python's lock from the
+            # event loop. The counts are powers of two, so that the statements stay prepared.
+            more, done = f", ({', '.join('?' * len(self._names))})", 0
+            while done < len(rows):
+                count = min(256, 1 << (len(rows) - done).bit_length() - 1)
+                values = tuple(chain.from_iterable(rows[done : (done := done + count)]))
+                connection.exec_driver_sql(self._sqlite + more * (count - 1), values)

@@ -88,8 +88,16 @@ class KioskApp(App[None]):
     def on_unmount(self) -> None:
         self._speaker.stop()
 
-    def on_key(self, event: events.Key) -> None:
-        if event.key in ("enter", "tab", "ctrl+j"):
+    async def on_event(self, event: events.Event) -> None:
+        # Taken before Textual routes it: a card is 17 keys, and routing them took half the wait.
+        if not (isinstance(event, events.Key) and self.reader_key(event)):
+            await super().on_event(event)
+
+    def reader_key(self, event: events.Key) -> bool:
+        """Whether the key is one that a keyboard-wedge reader types."""
+        if event.is_printable and event.character:
+            self._wedge.key(event.character, time.monotonic())
+        elif event.key in ("enter", "tab", "ctrl+j"):
             try:
                 card = self._wedge.enter(time.monotonic())
             except ValueError:
@@ -97,8 +105,9 @@ class KioskApp(App[None]):
             else:
                 if card:
                     self.tap(card)
-        elif event.is_printable and event.character:
-            self._wedge.key(event.character, time.monotonic())
+        else:
+            return False
+        return True
 
     def tap(self, card: str) -> None:
         """Replaces whatever is showing: the next child never waits for the last greeting."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar, Protocol
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
@@ -83,6 +84,9 @@ class PracticeApp(KioskApp):
                 key = Panel(name, action)
                 key.show([words], _KEYS)
                 yield key
+
+    def reader_key(self, event: events.Key) -> bool:
+        return False  # here letters and digits are the controls
 
     def action_card(self, index: int) -> None:
         if index < len(self._controls.cards):

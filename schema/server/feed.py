@@ -34,9 +34,9 @@ class LoggedEvent(TenantModel, table=True):
 
     __tablename__ = "event"
     __table_args__ = (
-        UniqueConstraint("facility_id", "id"),
-        Index(None, "facility_id", "subject", "at_ms"),
-        Index(None, "facility_id", "boot"),
+        # No two indexes begin alike: a plan made while the table is empty could pick the wrong one.
+        UniqueConstraint("id", "facility_id"),
+        Index(None, "subject", "at_ms"),
         of_facility(),
     )
 
@@ -48,13 +48,24 @@ class LoggedEvent(TenantModel, table=True):
     kiosk_id: int | None = Field(foreign_key="kiosk.id")
     received_ms: int = Field(sa_type=BigInteger)
     id: str
-    subject: str
+    subject: str  # with the facility's id before it: "3/child:0001"
     boot: str
     body: bytes
     at_ms: int = Field(sa_type=BigInteger)  # with `known`, derived from the boot's ties
     known: bool
 
 
+class Boot(TenantModel, table=True):
+    """Where a boot's events begin in the log. An index on each event would slow every commit."""
+
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    boot: str = Field(primary_key=True)
+    after_position: int
+
+
+BOOT = table_of(Boot)
 FEED = table_of(Feed)
 FEED_ROSTER = table_of(FeedRoster)
 EVENT = table_of(LoggedEvent)

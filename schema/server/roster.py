@@ -36,7 +36,7 @@ class FacilityHours(TenantModel, table=True):
 
 class Person(TenantModel, table=True):
     __table_args__ = (
-        UniqueConstraint("organisation_id", "kind", "number"),
+        CheckConstraint("key = kind || ':' || number", name="key"),
         one_of("kind", "child", "staff", "resident"),
     )
 

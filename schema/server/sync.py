@@ -1,6 +1,6 @@
 """Kiosks, and what they sent that could not be used."""
 
-from sqlalchemy import BigInteger
+from sqlalchemy import BigInteger, CheckConstraint
 from sqlmodel import Field
 
 from schema.base import table_of
@@ -8,7 +8,10 @@ from schema.server.base import TenantModel, of_facility
 
 
 class Kiosk(TenantModel, table=True):
-    __table_args__ = (of_facility(),)
+    __table_args__ = (
+        CheckConstraint("revoked_ms IS NULL OR token_digest IS NULL", name="revoked_has_no_token"),
+        of_facility(),
+    )
 
     id: int = Field(primary_key=True)
     facility_id: int

@@ -13,7 +13,7 @@ import httpx
 import msgspec
 import psutil
 
-from common.events import Direction, EventIds, Read, encode_event
+from common.events import Direction, EventIds, Read, Tie, TimeSource, encode_event
 from common.protocol import (
     MAX_WAIT_S,
     VERSION,
@@ -30,8 +30,10 @@ from common.protocol import (
 )
 from scripts.benchmarks import rig
 from scripts.benchmarks.rig import Bench, Child, show
+from tests.support.club import ZONE
 
-KIOSKS, CHILDREN, DAYS = 200, 40, 2
+KIOSKS, CHILDREN, HISTORY_DAYS, DAYS = 200, 40, 10, 2
+_BOOTED_MS = ZONE.instant(rig.past_days(HISTORY_DAYS + DAYS)[0])
 
 
 class _Connection:
@@ -56,17 +58,35 @@ class _Connection:
 class _Kiosk:
     def __init__(self, children: Sequence[Child]) -> None:
         self._ids, boot, self._taps = EventIds(), secrets.token_hex(16), []
-        for index, (at_ms, child) in enumerate(rig.afternoons(children, rig.past_days(DAYS))):
-            clocks = {"wall_ms": at_ms, "boot": boot, "uptime_ms": at_ms % 10**10, "trusted": True}
+        self._cursor = Cursor()
+        days = rig.past_days(HISTORY_DAYS + DAYS)
+        for index, (at_ms, child) in enumerate(rig.afternoons(children, days)):
+            clocks = {
+                "wall_ms": at_ms,
+                "boot": boot,
+                "uptime_ms": at_ms - _BOOTED_MS,
+                "trusted": True,
+            }
             shown = list(Direction)[index // len(children) % 2]
             read = Read(id=self._ids.next(), **clocks, card=child.card, repeat_s=180, shown=shown)
             self._taps.append(msgspec.Raw(encode_event(read)))
+        tie = Tie(id=self._ids.next(), **clocks, true_ms=at_ms, source=TimeSource.SERVER)
+        self._tie = msgspec.Raw(encode_event(tie))
 
     async def pair(self, port: int, code: str) -> None:
         self._pushes = await _Connection().open(port)
         paired = await self._pushes.call("pair", PairRequest(VERSION, code), PairReply)
         self._pushes.token = paired.token
         self._pulls = await _Connection().open(port, paired.token)
+
+    async def send_history(self) -> None:
+        count = 2 * CHILDREN * HISTORY_DAYS
+        await self._push([self._tie, *self._taps[:count]])
+        del self._taps[:count]
+
+    async def _push(self, events: list[msgspec.Raw]) -> None:
+        request = PushRequest(VERSION, self._ids.run, self._ids.run, 1, 0, self._cursor, events)
+        self._cursor = (await self._pushes.call("push", request, PushReply)).cursor
 
     async def keep_pulling(self) -> None:
         cursor, stamp = Cursor(), ""
@@ -79,11 +99,10 @@ class _Kiosk:
             self._pulls.writer.close()
 
     async def send_taps(self) -> list[float]:
-        cursor, waits = Cursor(), []
+        waits = []
         for tap in self._taps:
             start = time.perf_counter()
-            request = PushRequest(VERSION, self._ids.run, self._ids.run, 1, 0, cursor, [tap])
-            cursor = (await self._pushes.call("push", request, PushReply)).cursor
+            await self._push([tap])
             waits.append((time.perf_counter() - start) * 1000)
         self._pushes.writer.close()
         return waits
@@ -103,6 +122,8 @@ async def measure(bench: Bench) -> None:
                         added = api.post("/v1/kiosks", json={"facility": children[first].facility})
                         kiosks.append(_Kiosk(children[first : first + CHILDREN]))
                         await kiosks[-1].pair(server.port, added.json()["code"])
+                await asyncio.gather(*(kiosk.send_history() for kiosk in kiosks))
+                rig.analyse(postgres, commands)
                 pulls = [asyncio.create_task(kiosk.keep_pulling()) for kiosk in kiosks]
                 await asyncio.sleep(2)
                 process = psutil.Process(server.process.pid)
@@ -115,7 +136,8 @@ async def measure(bench: Bench) -> None:
                 memory.append(rig.peak_mb(server.process.pid))
                 assert all(pull.cancel() for pull in pulls)  # none has failed
                 stays = commands.export("attendance")
-                assert len(stays) == taps // 2 and not any(stay["要確認"] for stay in stays)
+                assert len(stays) == len(children) * (HISTORY_DAYS + DAYS)
+                assert not any(stay["要確認"] for stay in stays)
         show(f"{name}: {KIOSKS} kiosks, one tap a request", rates, "taps/s")
         show(f"{name}: acknowledgement under that load, p99", slowest, "ms")
         show(f"{name}: the server process's CPU", cpu, "us/tap")

@@ -112,6 +112,12 @@ class Bench:
         return commands
 
 
+def analyse(postgres: Postgres | None, commands: Commands) -> None:
+    """What PostgreSQL's autovacuum does by itself within a minute of a table filling."""
+    if postgres:
+        postgres.run("psql", "-qc", "ANALYZE", commands.env["OKAERI_DATABASE_URL"])
+
+
 def cpu_s(process: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
 

@@ -9,7 +9,7 @@ from contextlib import aclosing
 from kiosk import log
 from kiosk.core import Kiosk
 from scripts.benchmarks.peer import TAPS
-from scripts.benchmarks.rig import Bench, Child, invent_children, kiosk_of, peak_mb, show
+from scripts.benchmarks.rig import Bench, Child, analyse, invent_children, kiosk_of, peak_mb, show
 from server.app.demo.stand_ins import Cable
 
 
@@ -46,6 +46,7 @@ async def measure(bench: Bench) -> None:
                     await kiosk.sync()
                     rates.append(TAPS / (time.perf_counter() - start))
                     assert len(commands.export("attendance")) == TAPS // 2
+                    analyse(postgres, commands)
                     live.append(statistics.median(await _live_ms(kiosk, children)))
                 memory.append(peak_mb(server.process.pid))
         rate, wait = statistics.median(rates), statistics.median(live)

@@ -30,7 +30,9 @@ async def require_admin(
 ) -> None:
     """A guard, so that it runs before any of the body is read."""
     database: Database = connection.app.state.database
-    connection.state.tenant = await database.read(service.tenant_of_token, bearer_token(connection))
+    connection.state.tenant = await database.read(
+        service.tenant_of_token, bearer_token(connection.scope)
+    )
 
 
 @post("/tokens", summary="Exchange a login and password for an API token")
@@ -40,4 +42,4 @@ async def create_token(data: JSONBody[Credentials], database: NamedDependency[Da
 
 @delete("/tokens/current", summary="Revoke the token that this request carries")
 async def revoke_token(request: AnyRequest, database: NamedDependency[Database]) -> None:
-    await database.write(service.revoke_token, bearer_token(request))
+    await database.write(service.revoke_token, bearer_token(request.scope))

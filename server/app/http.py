@@ -63,7 +63,7 @@ def build_app(database: Database, exchange: Exchange) -> Litestar:
         security=[{"token": []}],
     )
     return Litestar(
-        [health, admin, Router("/v1", route_handlers=[accounts.create_token]), sync.PROTOCOL],
+        [health, admin, Router("/v1", route_handlers=[accounts.create_token]), *sync.PROTOCOL],
         dependencies={"database": Provide(provide_database)},
         state=State({"database": database, "exchange": exchange}),
         exception_handlers={Exception: error_response},
@@ -88,6 +88,7 @@ class _HttpServer(uvicorn.Server):
             lifespan="off",
             log_config=None,
             access_log=False,
+            proxy_headers=False,
             server_header=False,
             timeout_keep_alive=90,  # longer than a kiosk's heartbeat, so a tap needs no handshake
             timeout_graceful_shutdown=10,
@@ -152,5 +153,6 @@ async def serve(database: Database, host: str, port: int) -> None:
     async with serving(database, host, port) as bound:
         # What is loaded by now stays for good; collections need not walk it again and again.
         gc.freeze()
+        gc.set_threshold(20_000)  # nor stop for every few requests in flight
         structlog.get_logger().info("listening", url=f"http://{host}:{bound}")
         await stop.wait()

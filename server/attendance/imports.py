@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
@@ -28,7 +29,7 @@ from server.attendance.service import read_stays, record
 from server.core.database import Transaction
 from server.core.tenant import Tenant
 from server.feed import log
-from server.feed.heads import lock_heads
+from server.feed.heads import Head, lock_heads
 from server.files import values
 from server.files.kinds import ImportOptions, ImportReport, table_importer
 from server.files.reader import Column, Table
@@ -74,12 +75,13 @@ def import_attendance(
     office = _Office(tx, tenant, {(at, person) for at, person, _ in stored})
     lunches = lunch_days(tx, tenant, days)
 
-    for key, given in rows.items():
-        at, person, day = key
+    for key in sorted(rows):
+        (at, person, day), given = key, rows[key]
+        office.move_to(heads[at])
         said = [row.lunch for row in given if row.lunch is not None]
         lunch_changes = bool(said) and any(said) != (key in lunches)
         if lunch_changes:
-            office.lunch(at, person, tenant.zone.instant(day), served=any(said))
+            office.lunch(person, tenant.zone.instant(day), served=any(said))
         stays = stored.get(key, [])
         spare = [s for s in stays if not any(already_says(s, row.times) for row in given)]
         for row in given:
@@ -88,10 +90,8 @@ def import_attendance(
                 continue
             replaced = replaced_by(row.times, spare) if spare else []
             report.count(new=not replaced, changed=True)
-            office.enter(at, person, row.times, replaced)
-    # One facility at a time, which bounds what is held in memory.
-    for at, events in office.events.items():
-        record(tx, [log.Batch(heads[at], [(event, encode_event(event)) for event in events])])
+            office.enter(person, row.times, replaced)
+    office.flush()
     return report
 
 
@@ -100,7 +100,6 @@ def _checked_rows(
 ) -> dict[PersonDay, list[_Row]]:
     numbers = Numbers(load_profiles(tx, tenant).values(), PersonKind.CHILD)
     rows: dict[PersonDay, list[_Row]] = defaultdict(list)
-    by_day: dict[tuple[str, date], list[_Row]] = defaultdict(list)
     for (line, cells), at in rows_by_facility(tx, tenant, table, options):
         day, start, end = cells["day"], cells["start"], cells["end"]
         try:
@@ -119,8 +118,7 @@ def _checked_rows(
             times = Times(*(each and tenant.zone.instant(day, each) for each in (start, end)))
             row = _Row(line, times, bool(cells["lunch"]) if "lunch" in cells else None)
             rows[at, child.key, day].append(row)
-            by_day[child.key, day].append(row)
-    for line, other in _overlaps(by_day):
+    for line, other in _overlaps(rows):
         table.fault(line, "start", f"{other}行目の同じ児童の時間と重なっています")
     table.refuse_faults()
     for given in rows.values():
@@ -128,19 +126,22 @@ def _checked_rows(
     return rows
 
 
-def _overlaps(by_day: dict[tuple[str, date], list[_Row]]) -> Iterator[tuple[int, int]]:
-    for given in by_day.values():
-        for earlier, later in pairwise(sorted(given, key=lambda row: span(row.times))):
+def _overlaps(rows: dict[PersonDay, list[_Row]]) -> Iterator[tuple[int, int]]:
+    """A child cannot be in two stays at once, at one facility or at two."""
+    for _, keys in groupby(sorted(rows, key=itemgetter(1, 2)), key=itemgetter(1, 2)):
+        given = sorted((row for key in keys for row in rows[key]), key=lambda row: span(row.times))
+        for earlier, later in pairwise(given):
             if span(later.times)[0] < span(earlier.times)[1] or later.times == earlier.times:
                 yield max(earlier.line, later.line), min(earlier.line, later.line)
 
 
 class _Office:
-    """Makes the events of one import, by facility."""
+    """Makes the events of one import, and records them a facility at a time to bound memory."""
 
     def __init__(self, tx: Transaction, tenant: Tenant, people: set[tuple[int, str]]) -> None:
-        self.events: dict[int, list[Event]] = defaultdict(list)
-        self._by, self._ids = tenant.actor, EventIds()
+        self._head: Head | None = None
+        self._events: list[Event] = []
+        self._tx, self._by, self._ids = tx, tenant.actor, EventIds()
         self._stamp = Stamp(wall_ms=tx.now_ms, boot=OFFICE, uptime_ms=0, trusted=True)
         self._voided: set[str] = set()
         self._corrections: dict[str, list[str]] = defaultdict(list)
@@ -149,11 +150,22 @@ class _Office:
             if isinstance(event, Correction):
                 self._corrections[event.target].append(event.id)
 
-    def enter(self, at: int, person: str, times: Times, replaced: list[str]) -> None:
+    def move_to(self, head: Head) -> None:
+        if head is not self._head:
+            self.flush()
+            self._head = head
+
+    def flush(self) -> None:
+        if self._head and self._events:
+            events = [(event, encode_event(event)) for event in self._events]
+            record(self._tx, [log.Batch(self._head, events)])
+            self._events = []
+
+    def enter(self, person: str, times: Times, replaced: list[str]) -> None:
         for target in replaced:
             if target not in self._voided:
                 self._voided.add(target)
-                self.events[at].append(
+                self._events.append(
                     Correction(
                         id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
                         person=person, target=target, replaces=tuple(self._corrections[target]),
@@ -161,15 +173,15 @@ class _Office:
                 )  # fmt: skip
         for direction, at_ms in zip(Direction, times, strict=True):
             if at_ms is not None:
-                self.events[at].append(
+                self._events.append(
                     Entry(
                         id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
                         person=person, direction=direction, at_ms=at_ms,
                     )
                 )  # fmt: skip
 
-    def lunch(self, at: int, person: str, at_ms: int, *, served: bool) -> None:
-        self.events[at].append(
+    def lunch(self, person: str, at_ms: int, *, served: bool) -> None:
+        self._events.append(
             Lunch(
                 id=self._ids.next(), **self._stamp, by=self._by,
                 person=person, at_ms=at_ms, served=served,

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, Text, bindparam, select
 
 from common.attendance import stays_from
 from common.attendance.marks import Doubt
 from common.attendance.scope import ALL_DAYS, Days, needed, touched
 from common.attendance.stays import Stay
 from common.roster import PersonKind, person_key
-from schema.bulk import ForEach
+from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.attendance import STAY
+from schema.server.roster import FACILITY
 from server.core.database import Transaction
 from server.core.tenant import Tenant
 from server.feed import log
@@ -19,14 +20,15 @@ from server.feed.heads import Head, roster_of
 from server.files.kinds import streamed
 from server.roster.service import RosterChanged
 
-_INSERT = ForEach.insert(STAY)
+_INSERT = InsertMany(STAY)
+_PEOPLE = Keys(Text)
 _CLEAR = ForEach(
     STAY.delete().where(
         STAY.c.facility_id == bindparam("at"),
-        STAY.c.person == bindparam("who"),
         STAY.c.day.between(bindparam("first"), bindparam("last")),
+        STAY.c.person.in_(select(_PEOPLE[0]).select_from(_PEOPLE.table)),
     ),
-    *("at", "who", "first", "last"),
+    *("at", "first", "last", "keys"),
 )
 
 
@@ -62,7 +64,10 @@ def _recompute(tx: Transaction, work: Sequence[tuple[Head, Mapping[str, Days]]])
     rows = []
     for head, people, roster in jobs:
         tenant_id, at = head.organisation_id, head.facility_id
-        cleared += [(at, person, *days) for person, days in people.items()]
+        alike: dict[Days, list[tuple[str]]] = {}
+        for person, days in people.items():
+            alike.setdefault(days, []).append((person,))
+        cleared += [(at, *days, Keys.of(persons)["keys"]) for days, persons in alike.items()]
         last, number = None, 0
         for stay in stays_from(placed[at], roster):
             person, day = this = stay.person, stay.day
@@ -70,12 +75,16 @@ def _recompute(tx: Transaction, work: Sequence[tuple[Head, Mapping[str, Days]]])
             if person in people and people[person].first <= day <= people[person].last:
                 last, number = this, number + 1 if this == last else 1
                 rows.append(
-                    (tenant_id, at, person, day, number,
+                    (tenant_id, at, day, person, number,
                      stay.start_ms, stay.start_id, stay.start_doubt,
                      stay.end_ms, stay.end_id, stay.end_doubt)
                 )  # fmt: skip
     _CLEAR(tx.connection, cleared)
     _INSERT(tx.connection, rows)
+
+
+def _of(tenant: Tenant) -> ColumnElement[bool]:
+    return STAY.c.facility_id.in_(select(FACILITY.c.id).filter_by(organisation_id=tenant.id))
 
 
 def read_stays(
@@ -85,18 +94,18 @@ def read_stays(
     days: Days | None = None,
     facility_id: int | None = None,
 ) -> Iterator[tuple[int, Stay]]:
-    """(facility, stay), by day and then by person."""
+    """(facility, stay), by facility, day and person."""
     query = (
         select(STAY)
-        .where(STAY.c.organisation_id == tenant.id, STAY.c.person.startswith(person_key(kind, "")))
-        .order_by(STAY.c.day, STAY.c.facility_id, STAY.c.person, STAY.c.number)
+        .where(_of(tenant), STAY.c.person.startswith(person_key(kind, "")))
+        .order_by(*STAY.primary_key)
     )
     if days:
         query = query.where(STAY.c.day.between(*days))
     if facility_id:
         query = query.where(STAY.c.facility_id == facility_id)
     for row in streamed(tx, query):
-        _, at, person, day, _, start_ms, start_id, start_doubt, end_ms, end_id, end_doubt = row
+        _, at, day, person, _, start_ms, start_id, start_doubt, end_ms, end_id, end_doubt = row
         start = (start_ms, start_id, start_doubt and Doubt(start_doubt))
         yield at, Stay(person, day, *start, end_ms, end_id, end_doubt and Doubt(end_doubt))
 
@@ -104,5 +113,5 @@ def read_stays(
 def people_with_stays(tx: Transaction, tenant: Tenant, days: Days) -> list[tuple[int, str]]:
     """(facility, person)."""
     query = select(STAY.c.facility_id, STAY.c.person).distinct()
-    query = query.where(STAY.c.organisation_id == tenant.id, STAY.c.day.between(*days))
+    query = query.where(_of(tenant), STAY.c.day.between(*days))
     return [(at, person) for at, person in tx.connection.execute(query)]

@@ -7,7 +7,7 @@ from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
 from common.roster import PersonKind
-from schema.bulk import ForEach
+from schema.bulk import InsertMany
 from schema.server.billing import CHARGE, INVOICE
 from server.attendance.exports import review_reasons
 from server.attendance.service import read_stays
@@ -84,8 +84,8 @@ def _draft(
     return report, drafts
 
 
-_INSERT_INVOICES = ForEach.insert(INVOICE)
-_INSERT_CHARGES = ForEach.insert(CHARGE)
+_INSERT_INVOICES = InsertMany(INVOICE)
+_INSERT_CHARGES = InsertMany(CHARGE)
 
 
 def _save(tx: Transaction, tenant: Tenant, month: Month, drafts: dict[str, _Draft]) -> None:

@@ -1,17 +1,18 @@
 """The database, and the transactions in which services run.
 
 A service is a plain function of a Transaction. `Database.read` and `Database.write` run it
-over the async driver, and `write` returns only once the commit is on disk.
+without blocking on I/O, and `write` returns only once the commit is on disk.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, func, make_url, select
+from sqlalchemy import URL, Connection, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
@@ -24,6 +25,18 @@ P = ParamSpec("P")
 T = TypeVar("T")
 Subscribers = Mapping[type, Sequence[Callable[["Transaction", Any], None]]]
 
+# Every busy facility has index pages of its own, and a larger log saves writing them twice.
+_WRITER_PAGES = 12_000
+_READER_PAGES = 500
+# Okaeri looks rows up by key. PostgreSQL takes every list of keys to be a hundred long, and
+# would read a whole table to find one child's day.
+_POSTGRESQL_PLANS = {
+    "enable_seqscan": "off",
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
+    "jit": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
 _MIGRATION_LOCK = 0x0CAE81
 _NOT_INITIALISED = "データベースがありません。先に okaeri init を実行してください"
 
@@ -50,59 +63,94 @@ class Database:
     ) -> None:
         self.now_ms = now_ms
         self._subscribers = subscribers
-        self._turn: AbstractAsyncContextManager[Any]
+        self._writer: _Pool | _SqliteWriter
         if settings.database_url:
             url = _postgresql_url(settings.database_url)
-            self._writer = create_async_engine(url, hide_parameters=True)
-            self._reader = self._writer.execution_options(isolation_level="REPEATABLE READ")
-            self._turn = nullcontext()
+            options = {"server_settings": _POSTGRESQL_PLANS}
+            engine = create_async_engine(url, hide_parameters=True, connect_args=options)
+            self._writer = _Pool(engine)
+            self._reader = _Pool(engine.execution_options(isolation_level="REPEATABLE READ"))
         else:
             url = URL.create("sqlite+aiosqlite", database=str(settings.sqlite_file))
-            self._writer = create_async_engine(url, hide_parameters=True, pool_size=1)
-            self._reader = create_async_engine(url, hide_parameters=True)
-            make_durable(self._writer.sync_engine, writer=True)
-            make_durable(self._reader.sync_engine, writer=False)
-            # SQLite has one writer. Queueing here is fair, and its own waiting is not.
-            self._turn = asyncio.Lock()
+            engine = create_async_engine(url, hide_parameters=True)
+            make_durable(engine.sync_engine, writer=False, pages=_READER_PAGES)
+            self._writer, self._reader = _SqliteWriter(url), _Pool(engine)
 
     async def read(
         self, service: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._run(self._reader, lambda tx: service(tx, *args, **kwargs), commit=False)
+        return await self._reader.run(self._work(lambda tx: service(tx, *args, **kwargs)))
 
     async def write(
         self, service: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        async with self._turn:
-            return await self._run(
-                self._writer, lambda tx: service(tx, *args, **kwargs), commit=True
-            )
+        work = self._work(lambda tx: service(tx, *args, **kwargs), commit=True)
+        return await self._writer.run(work)
 
     async def rehearse(self, service: Callable[[Transaction], T]) -> T:
         """A write that is rolled back, so that a dry run meets every check of the real one."""
-        async with self._turn:
-            return await self._run(self._writer, service, commit=False)
+        return await self._writer.run(self._work(service))
 
     async def close(self) -> None:
-        await self._writer.dispose()
-        await self._reader.dispose()
+        await self._reader.close()
+        await self._writer.close()
 
-    async def _run(
-        self, engine: AsyncEngine, service: Callable[[Transaction], T], *, commit: bool
-    ) -> T:
-        def run(connection: Connection) -> T:
+    def _work(
+        self, service: Callable[[Transaction], T], *, commit: bool = False
+    ) -> Callable[[Connection], T]:
+        def work(connection: Connection) -> T:
             result = service(Transaction(connection, self.now_ms(), self._subscribers))
             if commit:
                 connection.commit()
             return result
 
-        try:
-            async with engine.connect() as connection:
-                return await connection.run_sync(run)
-        except IntegrityError:
-            raise  # a fault in Okaeri, not in the database
-        except DBAPIError as error:
-            raise _unavailable(error.orig) from error
+        return work
+
+
+class _Pool:
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        with _outages_explained():
+            async with self._engine.connect() as connection:
+                return await connection.run_sync(work)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+
+class _SqliteWriter:
+    """SQLite has one writer, so writes queue for one thread, a whole transaction at a time.
+
+    aiosqlite changes threads four times a statement, which is a third of a live tap's wait.
+    """
+
+    def __init__(self, url: URL) -> None:
+        self._engine = create_engine(url.set(drivername="sqlite"), hide_parameters=True)
+        make_durable(self._engine, writer=True, pages=_WRITER_PAGES)
+        self._thread = ThreadPoolExecutor(max_workers=1)
+
+    async def run(self, work: Callable[[Connection], T]) -> T:
+        def run() -> T:
+            with _outages_explained(), self._engine.connect() as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._engine.dispose)
+        self._thread.shutdown()
+
+
+@contextmanager
+def _outages_explained() -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError:
+        raise  # a fault in Okaeri, not in the database
+    except DBAPIError as error:
+        raise _unavailable(error.orig) from error
 
 
 @asynccontextmanager

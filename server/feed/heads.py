@@ -2,14 +2,13 @@
 
 import secrets
 from collections.abc import Collection
-from typing import Any
 
 import msgspec
-from sqlalchemy import Integer, Row, bindparam, select
+from sqlalchemy import Integer, Text, bindparam, select
 
 from common.protocol import Cursor
 from common.roster import Roster
-from schema.bulk import ForEach, Keys
+from schema.bulk import Keys
 from schema.server.feed import FEED, FEED_ROSTER
 from server.core.database import Transaction
 from server.core.tenant import Tenant
@@ -25,11 +24,6 @@ class Head(msgspec.Struct, gc=False):
     sender: str
     sender_after: int
     roster_stamp: str
-
-    @classmethod
-    def of(cls, row: Row[Any]) -> "Head":
-        """From a row that begins with the feed's columns."""
-        return cls(*row[: len(cls.__struct_fields__)])
 
     @property
     def cursor(self) -> Cursor:
@@ -53,7 +47,7 @@ def open_feed(tx: Transaction, tenant: Tenant, facility_id: int) -> None:
 def lock_heads(tx: Transaction, tenant: Tenant) -> dict[int, Head]:
     """Locks come first, and always in id order, so that writers cannot deadlock."""
     query = select(FEED).where(FEED.c.organisation_id == tenant.id).order_by(FEED.c.facility_id)
-    return {row.facility_id: Head.of(row) for row in tx.connection.execute(query.with_for_update())}
+    return {row.facility_id: Head(*row) for row in tx.connection.execute(query.with_for_update())}
 
 
 _FACILITIES = Keys(Integer)
@@ -62,16 +56,21 @@ _HEADS = select(FEED).join_from(_FACILITIES.table, FEED, FEED.c.facility_id == _
 
 def read_heads(tx: Transaction, facility_ids: Collection[int]) -> list[Head]:
     rows = tx.connection.execute(_HEADS, Keys.of((each,) for each in facility_ids))
-    return [Head.of(row) for row in rows]
+    return [Head(*row) for row in rows]
 
 
-_MOVED = ("position", "stamp", "sender", "sender_after")
-_ADVANCE = ForEach(FEED.update().where(FEED.c.facility_id == bindparam("at")), *_MOVED, "at")
+_MOVED = Keys(Integer, Integer, Text, Text, Integer)
+_ADVANCE = (
+    FEED.update()
+    .where(FEED.c.facility_id == _MOVED[0])
+    .values(position=_MOVED[1], stamp=_MOVED[2], sender=_MOVED[3], sender_after=_MOVED[4])
+)
 
 
 def save_heads(tx: Transaction, heads: Collection[Head]) -> None:
-    rows = [(h.position, h.stamp, h.sender, h.sender_after, h.facility_id) for h in heads]
-    _ADVANCE(tx.connection, rows)
+    rows = [(h.facility_id, h.position, h.stamp, h.sender, h.sender_after) for h in heads]
+    if rows:
+        tx.connection.execute(_ADVANCE, Keys.of(rows))
 
 
 # A stamp is random and never reused, so an entry cannot go stale, whichever process wrote it.

@@ -10,8 +10,8 @@ from sqlalchemy import BigInteger, Integer, Text, and_, bindparam, or_, select
 from common.clock import Placed, Timeline
 from common.events import OFFICE, Event, Tie, decode_event, subject_of, ties_of
 from common.protocol import KEEP_MS, Cursor
-from schema.bulk import ForEach, Keys
-from schema.server.feed import EVENT
+from schema.bulk import ForEach, InsertMany, Keys
+from schema.server.feed import BOOT, EVENT
 from server.core.database import Transaction
 from server.feed.heads import Head, new_stamp, save_heads
 
@@ -28,35 +28,35 @@ class Batch:
     sender: str = ""
 
 
-_INSERT = ForEach.insert(EVENT)
+_INSERT = InsertMany(EVENT)
+_INSERT_BOOTS = InsertMany(BOOT)
 _RETIME = ForEach(
-    EVENT.update().where(EVENT.c.facility_id == bindparam("at"), EVENT.c.id == bindparam("event")),
-    *("at_ms", "known", "at", "event"),
+    EVENT.update().where(
+        EVENT.c.id == bindparam("event"), EVENT.c.subject.like(bindparam("within"))
+    ),
+    *("at_ms", "known", "event", "within"),
 )
 _PLACED = (EVENT.c.facility_id, EVENT.c.body, EVENT.c.at_ms, EVENT.c.known)
 
-_NAMES = Keys(Integer, Text)
-_SLICES = Keys(Integer, Text, BigInteger, BigInteger)
+_NAME, _NAMES = Keys(Text), Keys(Integer, Text)
+_SLICES = Keys(Text, BigInteger, BigInteger)
 _CURSORS = Keys(Integer, Integer)
-_NAMED = {
-    column: select(*columns).join_from(
-        _NAMES.table, EVENT, and_(EVENT.c.facility_id == _NAMES[0], EVENT.c[column] == _NAMES[1])
-    )
-    for column, columns in {
-        "id": (EVENT.c.facility_id, EVENT.c.id),
-        "subject": _PLACED,
-        "boot": _PLACED,
-    }.items()
-}
+_KNOWN_IDS = select(EVENT.c.facility_id, EVENT.c.id).join_from(
+    _NAME.table, EVENT, EVENT.c.id == _NAME[0]
+)
+_UNDER_SUBJECTS = select(*_PLACED).join_from(_NAME.table, EVENT, EVENT.c.subject == _NAME[0])
+_KNOWN_BOOTS = select(*BOOT.c["facility_id", "boot", "after_position"]).join_from(
+    _NAMES.table, BOOT, and_(BOOT.c.facility_id == _NAMES[0], BOOT.c.boot == _NAMES[1])
+)
+_OF_BOOT = select(*_PLACED).where(
+    EVENT.c.facility_id == bindparam("at"),
+    EVENT.c.position > bindparam("after"),
+    EVENT.c.boot == bindparam("name"),
+)
 _SLICED = select(*_PLACED).join_from(
     _SLICES.table,
     EVENT,
-    and_(
-        EVENT.c.facility_id == _SLICES[0],
-        EVENT.c.subject == _SLICES[1],
-        EVENT.c.at_ms >= _SLICES[2],
-        EVENT.c.at_ms < _SLICES[3],
-    ),
+    and_(EVENT.c.subject == _SLICES[0], EVENT.c.at_ms >= _SLICES[1], EVENT.c.at_ms < _SLICES[2]),
 )
 _STAMPED = select(EVENT.c.facility_id, EVENT.c.position, EVENT.c.stamp).join_from(
     _CURSORS.table,
@@ -90,7 +90,7 @@ def append(tx: Transaction, batches: Sequence[Batch]) -> dict[int, list[Placed]]
             placed.append(each := place(event))
             rows.append(
                 (organisation_id, facility_id, position, stamp, sender, kiosk_id, now_ms,
-                 event.id, subject_of(event), event.boot, body, each[1], each[2])
+                 event.id, f"{facility_id}/{subject_of(event)}", event.boot, body, each[1], each[2])
             )  # fmt: skip
         head.position, head.stamp = position, stamp
     _INSERT(tx.connection, rows)
@@ -99,11 +99,11 @@ def append(tx: Transaction, batches: Sequence[Batch]) -> dict[int, list[Placed]]
 
 
 def _without_replays(tx: Transaction, batches: Sequence[Batch]) -> list[Batch]:
-    ids = [(b.head.facility_id, event.id) for b in batches for event, _ in b.events]
+    ids = [(event.id,) for b in batches for event, _ in b.events]
     if not ids:
         return []
     seen: dict[int, set[str]] = defaultdict(set)
-    for facility_id, event_id in tx.connection.execute(_NAMED["id"], Keys.of(ids)):
+    for facility_id, event_id in tx.connection.execute(_KNOWN_IDS, Keys.of(ids)):
         seen[facility_id].add(event_id)
     fresh = []
     for batch in batches:
@@ -121,20 +121,32 @@ def _timelines(
     tx: Transaction, batches: Sequence[Batch]
 ) -> tuple[dict[int, Timeline], dict[int, list[Placed]]]:
     """Each facility's timeline with the new ties in it, and the stored events that they move."""
-    boots = {(b.head.facility_id, event.boot) for b in batches for event, _ in b.events}
-    stored = _named(tx, "subject", [(at, ties_of(boot)) for at, boot in boots if boot != OFFICE])
-    new: dict[int, list[Event]] = defaultdict(list)
+    boots = {(b.head.facility_id, event.boot): b.head for b in batches for event, _ in b.events}
+    boots = {key: head for key, head in boots.items() if key[1] != OFFICE}
+    ties: dict[int, list[Tie]] = {batch.head.facility_id: [] for batch in batches}
     for batch in batches:
-        new[batch.head.facility_id] += [e for e, _ in batch.events if isinstance(e, Tie)]
-    timelines = {at: Timeline([*(each[0] for each in stored[at]), *new[at]]) for at in new}
+        ties[batch.head.facility_id] += [e for e, _ in batch.events if isinstance(e, Tie)]
+    retied = {(at, tie.boot) for at, new in ties.items() for tie in new}
+    stored = read_subjects(tx, [(at, ties_of(boot)) for at, boot in boots])
+    timelines = {at: Timeline([*(each[0] for each in stored[at]), *ties[at]]) for at in ties}
+
+    # A boot with a stored tie has been seen before, which spares most pushes this query.
+    tied = {(at, event.boot) for at, placed in stored.items() for event, _, _ in placed}
+    asked = retied | (boots.keys() - tied)
+    found = tx.connection.execute(_KNOWN_BOOTS, Keys.of(asked)).all() if asked else ()
+    begins = {(at, boot): after for at, boot, after in found}
+    unseen = ((boots[key], key) for key in asked - begins.keys())
+    _INSERT_BOOTS(tx.connection, [(h.organisation_id, *key, h.position) for h, key in unseen])
 
     changed: dict[int, list[Placed]] = defaultdict(list)
     rows = []
-    tied = {(at, tie.boot) for at, ties in new.items() for tie in ties}
-    for at, placed in _named(tx, "boot", tied).items():
-        for before, after in timelines[at].moved(placed):
+    for at, boot in retied & begins.keys():
+        earlier = tx.connection.execute(
+            _OF_BOOT, {"at": at, "after": begins[at, boot], "name": boot}
+        )
+        for before, after in timelines[at].moved(_by_facility(earlier)[at]):
             changed[at] += (before, after)
-            rows.append((after[1], after[2], at, after[0].id))
+            rows.append((after[1], after[2], after[0].id, f"{at}/%"))
     _RETIME(tx.connection, rows)
     return timelines, changed
 
@@ -146,23 +158,18 @@ def _by_facility(rows: Iterable[Sequence[Any]]) -> dict[int, list[Placed]]:
     return placed
 
 
-def _named(
-    tx: Transaction, column: str, names: Collection[tuple[int, str]]
-) -> dict[int, list[Placed]]:
-    rows = tx.connection.execute(_NAMED[column], Keys.of(names)).all() if names else ()
-    return _by_facility(rows)
-
-
 def read_subjects(tx: Transaction, names: Collection[tuple[int, str]]) -> dict[int, list[Placed]]:
     """All events under some (facility, subject)."""
-    return _named(tx, "subject", names)
+    keys = Keys.of((f"{at}/{subject}",) for at, subject in names)
+    return _by_facility(tx.connection.execute(_UNDER_SUBJECTS, keys).all() if names else ())
 
 
 def read_slices(
     tx: Transaction, slices: Collection[tuple[int, str, int, int]]
 ) -> dict[int, list[Placed]]:
     """The events in some (facility, subject, from, before)."""
-    return _by_facility(tx.connection.execute(_SLICED, Keys.of(slices)).all() if slices else ())
+    keys = Keys.of((f"{at}/{name}", from_ms, before_ms) for at, name, from_ms, before_ms in slices)
+    return _by_facility(tx.connection.execute(_SLICED, keys).all() if slices else ())
 
 
 def unknown_cursors(
@@ -186,7 +193,7 @@ _PAGE = (
         or_(
             EVENT.c.at_ms >= bindparam("since"),
             ~EVENT.c.known,
-            EVENT.c.subject.startswith(ties_of("")),
+            EVENT.c.subject.like(f"%/{ties_of('%')}"),
         ),
     )
     .order_by(EVENT.c.position)
@@ -196,6 +203,8 @@ _PAGE = (
 
 def read_page(tx: Transaction, head: Head, after: Cursor, run: str) -> tuple[list[bytes], Cursor]:
     """The next events for a kiosk, less those it sent itself and those too old to matter."""
+    if not head.has_news(run, after, head.roster_stamp):
+        return [], head.cursor
     wanted = {"facility": head.facility_id, "after": after.position, "run": run}
     rows = tx.connection.execute(_PAGE, wanted | {"since": tx.now_ms - KEEP_MS}).all()
     full = len(rows) == PAGE_EVENTS

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from functools import reduce
+from typing import cast
 
 import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, CellError
@@ -91,8 +92,10 @@ def _sheets(data: bytes) -> Iterator[Rows]:
         for name in book.sheet_names:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             # By default #N/A would read as an empty cell, and so erase a stored value.
-            rows: Iterable[Iterable[object]]
-            rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
+            rows = cast(
+                Iterable[list[object]],
+                sheet.iter_rows(preserve_errors=True) if sheet.height else (),
+            )
             yield ((line, [_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
         raise Refusal("bad_file", f"xlsx ファイルを読めません（{error}）") from None

@@ -1,11 +1,14 @@
 """The kiosk protocol, and the admin's list of kiosks."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from litestar import Response, Router, delete, get, post
+from litestar import asgi, delete, get, post
 from litestar.di import NamedDependency
-from litestar.exceptions import HTTPException
+from litestar.exceptions import MethodNotAllowedException
+from litestar.handlers import ASGIRouteHandler
 from litestar.params import FromPath, JSONBody
+from litestar.types import Receive, Scope, Send
 from msgspec import Struct
 
 from common import protocol
@@ -15,50 +18,55 @@ from server.core.database import Database
 from server.core.tenant import Tenant
 from server.sync import kiosks
 from server.sync.exchange import Exchange
-from server.web.requests import AnyRequest, bearer_token
+from server.web.requests import bearer_token
+
+_CONTENT_TYPE = protocol.CONTENT_TYPE.encode()
+
+Answer = Callable[[Exchange, Scope, Receive], Awaitable[Struct]]
 
 
-async def _body(request: AnyRequest) -> bytes:
-    try:
-        return await request.body()
-    except HTTPException as error:
-        if error.status_code != 413:
-            raise
-        limit = protocol.MAX_PACKED_BYTES
-        raise Refusal("too_large", f"同期データが上限（{limit:,}バイト）を超えています") from None
+def _endpoint(name: str, answer: Answer) -> ASGIRouteHandler:
+    """Bare ASGI: with Litestar's request and response objects, a push takes a third longer."""
+
+    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST":
+            raise MethodNotAllowedException
+        body = pack(await answer(scope["litestar_app"].state["exchange"], scope, receive))
+        headers = [(b"content-type", _CONTENT_TYPE), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body, "more_body": False})
+
+    return asgi(f"{protocol.PATH}/{name}", copy_scope=False)(handle)
 
 
-def _packed(reply: Struct) -> Response[bytes]:
-    return Response(pack(reply), status_code=200, media_type=protocol.CONTENT_TYPE)
+async def _body(receive: Receive) -> bytes:
+    body, more = bytearray(), True
+    while more:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise Refusal("bad_message", "送信が途中で切れました")
+        body += message["body"]
+        more = message["more_body"]
+        if len(body) > (limit := protocol.MAX_PACKED_BYTES):
+            raise Refusal("too_large", f"同期データが上限（{limit:,}バイト）を超えています")
+    return bytes(body)
 
 
-@post("/pair", status_code=200, summary="Exchange a pairing code for a kiosk's token")
-async def pair(request: AnyRequest, database: NamedDependency[Database]) -> Response[bytes]:
-    code = unpack(await _body(request), PairRequest, limit=1_000).code
-    return _packed(await database.write(kiosks.pair, code))
+async def _pair(exchange: Exchange, _: Scope, receive: Receive) -> Struct:
+    return await exchange.pair(unpack(await _body(receive), PairRequest, limit=1_000))
 
 
-@post("/push", status_code=200, summary="Store a kiosk's events; answers after the commit")
-async def push(request: AnyRequest) -> Response[bytes]:
-    exchange: Exchange = request.app.state.exchange
-    token_digest = await exchange.admit(bearer_token(request))
-    return _packed(await exchange.push(token_digest, await _body(request)))
+async def _push(exchange: Exchange, scope: Scope, receive: Receive) -> Struct:
+    token_digest = await exchange.admit(bearer_token(scope))
+    return await exchange.push(token_digest, await _body(receive))
 
 
-@post("/pull", status_code=200, summary="The facility's changes; waits for some if asked to")
-async def pull(request: AnyRequest) -> Response[bytes]:
-    exchange: Exchange = request.app.state.exchange
-    token_digest = await exchange.admit(bearer_token(request))
-    wanted = unpack(await _body(request), PullRequest, limit=1_000)
-    return _packed(await exchange.pull(token_digest, wanted))
+async def _pull(exchange: Exchange, scope: Scope, receive: Receive) -> Struct:
+    token_digest = await exchange.admit(bearer_token(scope))
+    return await exchange.pull(token_digest, unpack(await _body(receive), PullRequest, limit=1_000))
 
 
-PROTOCOL = Router(
-    protocol.PATH,
-    route_handlers=[pair, push, pull],
-    request_max_body_size=protocol.MAX_PACKED_BYTES,
-    tags=["kiosk protocol"],
-)
+PROTOCOL = [_endpoint("pair", _pair), _endpoint("push", _push), _endpoint("pull", _pull)]
 
 
 @dataclass(frozen=True)

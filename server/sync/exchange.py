@@ -9,11 +9,19 @@ from dataclasses import dataclass
 import msgspec
 
 from common.errors import Refusal
-from common.protocol import PullReply, PullRequest, PushReply, PushRequest, unpack
+from common.protocol import (
+    PairReply,
+    PairRequest,
+    PullReply,
+    PullRequest,
+    PushReply,
+    PushRequest,
+    unpack,
+)
 from server.core.database import Database
 from server.core.secrets import digest
 from server.feed.watcher import Watcher
-from server.sync import service
+from server.sync import kiosks, service
 
 # Bounds how long one commit holds the lock, and how much is unpacked at a time.
 _GROUP_EVENTS = 2_000
@@ -49,6 +57,9 @@ class Exchange:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def pair(self, request: PairRequest) -> PairReply:
+        return await self._database.write(kiosks.pair, request.code)
 
     async def admit(self, token: str) -> str:
         """Keeps strangers' bodies out of memory. The check that counts is in each transaction."""

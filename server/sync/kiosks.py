@@ -69,7 +69,6 @@ def pair(tx: Transaction, code: str) -> PairReply:
         .where(
             KIOSK.c.code_digest == digest(re.sub(r"[\W_ー]", "", fold(code).upper())),
             KIOSK.c.code_expires_ms > tx.now_ms,
-            KIOSK.c.revoked_ms.is_(None),
         )
         .values(code_digest=None, token_digest=digest(token))
         .returning(KIOSK.c.facility_id)
@@ -88,7 +87,7 @@ def revoke_kiosk(tx: Transaction, tenant: Tenant, kiosk_id: int) -> None:
     if kiosk_id not in {kiosk.id for kiosk in list_kiosks(tx, tenant)}:
         raise Refusal("not_found", f"端末 {kiosk_id} はありません")
     active = KIOSK.update().where(KIOSK.c.id == kiosk_id, KIOSK.c.revoked_ms.is_(None))
-    tx.connection.execute(active.values(revoked_ms=tx.now_ms))
+    tx.connection.execute(active.values(revoked_ms=tx.now_ms, code_digest=None, token_digest=None))
 
 
 def list_kiosks(tx: Transaction, tenant: Tenant) -> list[KioskStatus]:

@@ -3,10 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
-from sqlalchemy import Text, and_, bindparam, select
+from sqlalchemy import Text, bindparam, select
 
 from common.errors import Refusal, quoted
 from common.events import OFFICE, Event, Read, Tie, decode_event
@@ -30,6 +29,7 @@ from server.feed.heads import Head, roster_of
 
 # A busy kiosk's row is not rewritten with every tap.
 _SEEN_EVERY_MS = 30_000
+_DELAY_MS = 5_000  # allowed for a request on its way
 
 
 def unpaired() -> Refusal:
@@ -76,18 +76,16 @@ class Push:
         self.events = own
 
 
-@dataclass(frozen=True, slots=True)
-class Accepted:
+class Accepted(msgspec.Struct, gc=False):
     cursor: Cursor
     cloned: bool
 
 
+_HEAD_COLUMNS = len(FEED.columns)
 _TOKENS = Keys(Text)
 _KIOSKS = (
     select(FEED, *KIOSK.c["id", "token_digest", "seen_ms", "device", "pending", "cloned_ms"])
-    .join_from(
-        _TOKENS.table, KIOSK, and_(KIOSK.c.token_digest == _TOKENS[0], KIOSK.c.revoked_ms.is_(None))
-    )
+    .join_from(_TOKENS.table, KIOSK, KIOSK.c.token_digest == _TOKENS[0])
     .join(FEED, FEED.c.facility_id == KIOSK.c.facility_id)
 )
 _KIOSKS_LOCKED = _KIOSKS.order_by(FEED.c.facility_id).with_for_update(of=FEED)
@@ -97,72 +95,85 @@ _SEEN = ForEach(
 )
 
 
+class _Kiosk(msgspec.Struct, gc=False):
+    """The rest of a row of _KIOSKS, after its head."""
+
+    head: Head
+    id: int
+    token_digest: str
+    seen_ms: int | None
+    device: str | None
+    pending: int | None
+    cloned_ms: int | None
+
+    def note_contact(self, request: PushRequest, now_ms: int) -> bool:
+        """Returns whether there is something to write down."""
+        seen_ms, moved = self.seen_ms or 0, request.device != self.device
+        # After a reboot the device differs too, but then it was not yet up at the last contact.
+        if moved and now_ms - request.uptime_ms < seen_ms - _DELAY_MS and self.device:
+            self.cloned_ms = self.cloned_ms or now_ms
+        news = moved or request.pending != self.pending or abs(now_ms - seen_ms) > _SEEN_EVERY_MS
+        self.seen_ms, self.device, self.pending = now_ms, request.device, request.pending
+        return news
+
+
 def authenticate(tx: Transaction, token_digest: str) -> Head:
     row = tx.connection.execute(_KIOSKS, Keys.of([(token_digest,)])).first()
     if row is None:
         raise unpaired()
-    return Head.of(row)
+    return Head(*row[:_HEAD_COLUMNS])
 
 
 def take_pushes(tx: Transaction, pushes: Sequence[Push]) -> list[Accepted | Refusal]:
     """One outcome per push, in a number of queries that does not grow with them."""
-    tokens = Keys.of({(push.token_digest,) for push in pushes})
-    kiosks = {row.token_digest: row for row in tx.connection.execute(_KIOSKS_LOCKED, tokens)}
-    heads = {row.facility_id: Head.of(row) for row in kiosks.values()}
+    kiosks = _locked_kiosks(tx, {push.token_digest for push in pushes})
     paired = [(push, kiosks[push.token_digest]) for push in pushes if push.token_digest in kiosks]
-    lost = log.unknown_cursors(
-        tx, [(heads[kiosk.facility_id], push.request.acknowledged) for push, kiosk in paired]
-    )
-    accepted = [(p, k) for p, k in paired if (k.facility_id, p.request.acknowledged) not in lost]
+    lost = log.unknown_cursors(tx, [(k.head, push.request.acknowledged) for push, k in paired])
 
-    batches = []
-    for push, kiosk in accepted:
-        head = heads[kiosk.facility_id]
-        push.set_aside_strangers(roster_of(tx, head))
-        if push.unusable:
-            _keep_for_review(tx, kiosk, push.unusable)
-        batches.append(log.Batch(head, push.events, kiosk.id, push.request.run))
-    record(tx, batches)
-    cloned = _note_contacts(tx, accepted)
-
-    def outcome(push: Push) -> Accepted | Refusal:
+    outcomes: list[_Kiosk | Refusal] = []
+    batches, seen = [], []
+    for push in pushes:
         kiosk = kiosks.get(push.token_digest)
         if kiosk is None:
-            return unpaired()
-        if (kiosk.facility_id, push.request.acknowledged) in lost:
-            return _restored()
-        return Accepted(heads[kiosk.facility_id].cursor, kiosk.id in cloned)
-
-    return [outcome(push) for push in pushes]
-
-
-def _note_contacts(tx: Transaction, accepted: Sequence[tuple[Push, Any]]) -> set[int]:
-    """Returns the kiosks that exist twice."""
-    cloned, rows = set(), []
-    for push, kiosk in accepted:
-        request, cloned_ms = push.request, kiosk.cloned_ms
-        moved = request.device != kiosk.device
-        # After a reboot the device differs too, but then it was not yet up at the last contact.
-        if moved and kiosk.device and tx.now_ms - request.uptime_ms < kiosk.seen_ms - 5_000:
-            cloned_ms = cloned_ms or tx.now_ms
-        if cloned_ms:
-            cloned.add(kiosk.id)
-        if moved or request.pending != kiosk.pending or tx.now_ms - kiosk.seen_ms > _SEEN_EVERY_MS:
-            rows.append((tx.now_ms, request.device, request.pending, cloned_ms, kiosk.id))
-    _SEEN(tx.connection, rows)
-    return cloned
+            outcomes.append(unpaired())
+        elif lost and (kiosk.head.facility_id, push.request.acknowledged) in lost:
+            outcomes.append(_restored())
+        else:
+            outcomes.append(kiosk)
+            push.set_aside_strangers(roster_of(tx, kiosk.head))
+            if push.unusable:
+                _keep_for_review(tx, kiosk, push.unusable)
+            batches.append(log.Batch(kiosk.head, push.events, kiosk.id, push.request.run))
+            if kiosk.note_contact(push.request, tx.now_ms):
+                seen.append((kiosk.seen_ms, kiosk.device, kiosk.pending, kiosk.cloned_ms, kiosk.id))
+    record(tx, batches)
+    _SEEN(tx.connection, seen)
+    return [
+        Accepted(each.head.cursor, each.cloned_ms is not None) if isinstance(each, _Kiosk) else each
+        for each in outcomes
+    ]
 
 
-def _keep_for_review(tx: Transaction, kiosk: Any, unusable: list[tuple[bytes, str]]) -> None:
+def _locked_kiosks(tx: Transaction, token_digests: set[str]) -> dict[str, _Kiosk]:
+    heads: dict[int, Head] = {}  # a facility's kiosks share its one head
+    kiosks = {}
+    for row in tx.connection.execute(_KIOSKS_LOCKED, Keys.of(zip(token_digests))).all():
+        head = Head(*row[:_HEAD_COLUMNS])
+        kiosk = _Kiosk(heads.setdefault(head.facility_id, head), *row[_HEAD_COLUMNS:])
+        kiosks[kiosk.token_digest] = kiosk
+    return kiosks
+
+
+def _keep_for_review(tx: Transaction, kiosk: _Kiosk, unusable: list[tuple[bytes, str]]) -> None:
     by_digest = {hashlib.sha256(body).hexdigest(): (body, why) for body, why in unusable}
     kept = select(REFUSED_EVENT.c.digest).where(
-        REFUSED_EVENT.c.facility_id == kiosk.facility_id, REFUSED_EVENT.c.digest.in_(by_digest)
+        REFUSED_EVENT.c.facility_id == kiosk.head.facility_id, REFUSED_EVENT.c.digest.in_(by_digest)
     )
     for known in tx.connection.scalars(kept):
         del by_digest[known]
     source = {
-        "organisation_id": kiosk.organisation_id,
-        "facility_id": kiosk.facility_id,
+        "organisation_id": kiosk.head.organisation_id,
+        "facility_id": kiosk.head.facility_id,
         "kiosk_id": kiosk.id,
         "received_ms": tx.now_ms,
     }

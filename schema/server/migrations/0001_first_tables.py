@@ -77,14 +77,12 @@ def upgrade() -> None:
         sa.Column("guardian_mail", sa.String(), nullable=True),
         sa.Column("emergency_phone", sa.String(), nullable=True),
         sa.Column("allergies", sa.String(), nullable=True),
+        sa.CheckConstraint("key = kind || ':' || number", name=op.f("ck_person_key")),
         sa.CheckConstraint("kind IN ('child', 'staff', 'resident')", name=op.f("ck_person_kind")),
         sa.ForeignKeyConstraint(
             ["organisation_id"], ["organisation.id"], name=op.f("fk_person_organisation_id")
         ),
         sa.PrimaryKeyConstraint("organisation_id", "key", name=op.f("pk_person")),
-        sa.UniqueConstraint(
-            "organisation_id", "kind", "number", name=op.f("uq_person_organisation_id_kind_number")
-        ),
     )
     op.create_table(
         "api_token",
@@ -101,6 +99,22 @@ def upgrade() -> None:
             ["organisation_id"], ["organisation.id"], name=op.f("fk_api_token_organisation_id")
         ),
         sa.PrimaryKeyConstraint("digest", name=op.f("pk_api_token")),
+    )
+    op.create_table(
+        "boot",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("boot", sa.String(), nullable=False),
+        sa.Column("after_position", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_boot_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_boot_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "boot", name=op.f("pk_boot")),
     )
     op.create_table(
         "card_holding",
@@ -264,6 +278,9 @@ def upgrade() -> None:
         sa.Column("device", sa.String(), nullable=True),
         sa.Column("pending", sa.Integer(), nullable=True),
         sa.Column("cloned_ms", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint(
+            "revoked_ms IS NULL OR token_digest IS NULL", name=op.f("ck_kiosk_revoked_has_no_token")
+        ),
         sa.ForeignKeyConstraint(
             ["organisation_id", "facility_id"],
             ["facility.organisation_id", "facility.id"],
@@ -280,8 +297,8 @@ def upgrade() -> None:
         "stay",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("facility_id", sa.Integer(), nullable=False),
-        sa.Column("person", sa.String(), nullable=False),
         sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=False),
         sa.Column("start_ms", sa.BigInteger(), nullable=True),
         sa.Column("start_id", sa.String(), nullable=True),
@@ -303,14 +320,9 @@ def upgrade() -> None:
             ["person.organisation_id", "person.key"],
             name=op.f("fk_stay_organisation_id_person"),
         ),
-        sa.PrimaryKeyConstraint("facility_id", "person", "day", "number", name=op.f("pk_stay")),
+        sa.PrimaryKeyConstraint("facility_id", "day", "person", "number", name=op.f("pk_stay")),
         sqlite_with_rowid=False,
     )
-    with op.batch_alter_table("stay", schema=None) as batch_op:
-        batch_op.create_index(
-            batch_op.f("ix_stay_organisation_id_day"), ["organisation_id", "day"], unique=False
-        )
-
     op.create_table(
         "terms",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
@@ -372,16 +384,11 @@ def upgrade() -> None:
             name=op.f("fk_event_organisation_id_facility_id"),
         ),
         sa.PrimaryKeyConstraint("facility_id", "position", name=op.f("pk_event")),
-        sa.UniqueConstraint("facility_id", "id", name=op.f("uq_event_facility_id_id")),
+        sa.UniqueConstraint("id", "facility_id", name=op.f("uq_event_id_facility_id")),
     )
     with op.batch_alter_table("event", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_event_facility_id_boot"), ["facility_id", "boot"], unique=False
-        )
-        batch_op.create_index(
-            batch_op.f("ix_event_facility_id_subject_at_ms"),
-            ["facility_id", "subject", "at_ms"],
-            unique=False,
+            batch_op.f("ix_event_subject_at_ms"), ["subject", "at_ms"], unique=False
         )
 
     op.create_table(

@@ -1,14 +1,15 @@
 import re
 
-OPEN = {("get", "/health"), ("post", "/v1/tokens"), ("post", "/v1/sync/pair")}
+OPEN = {("get", "/health"), ("post", "/v1/tokens")}
+KIOSKS_OWN = {("post", "/v1/sync/push"), ("post", "/v1/sync/pull")}
 
 
 async def test_every_route_needs_the_right_kind_of_token(office):
     kiosk = await office.kiosk()
     paths = (await office.api.get("/schema/openapi.json")).json()["paths"]
     routes = {(method, path) for path, methods in paths.items() for method in methods}
-    assert len(routes - OPEN) >= 10
-    for method, path in routes - OPEN:
+    assert len(routes - OPEN) >= 8
+    for method, path in routes - OPEN | KIOSKS_OWN:
         wrong_kind = office.admin.token if "/sync/" in path else kiosk.pairing.token
         for token in (None, "okaeri_wrong", wrong_kind):
             async with office.client(token) as client:
