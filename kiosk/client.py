@@ -2,7 +2,10 @@
 
 import ipaddress
 import ssl
+from contextlib import aclosing
 from enum import StrEnum
+from functools import cache
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import msgspec
@@ -11,7 +14,7 @@ from common import protocol
 from common.errors import Refusal, quoted
 from common.protocol import Message, pack, unpack
 
-_TIMEOUT_S = 30
+_TIMEOUTS = httpx.Timeout(protocol.MAX_WAIT_S + 30, connect=10).as_dict()
 _MAX_REPLY_BYTES = 32_000_000
 _OUT_OF_DATE = (9, 10)  # OpenSSL: a certificate is not yet valid, or has expired
 
@@ -56,30 +59,33 @@ def _is_loopback(host: str) -> bool:
 
 
 class Client:
+    """On httpx's transport: its client adds cookies and redirects, which sync must not have."""
+
     def __init__(self, url: str, token: str | None = None) -> None:
         base = checked_url(url)
-        self._base = str(base).rstrip("/") + protocol.PATH
-        headers = {"Content-Type": protocol.CONTENT_TYPE, "Accept-Encoding": "identity"}
-        secure = base.scheme == "https"
-        self._http = httpx.AsyncClient(
-            headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
-            timeout=httpx.Timeout(_TIMEOUT_S + protocol.MAX_WAIT_S, connect=10),
-            limits=httpx.Limits(keepalive_expiry=75),
-            # A proxy from the environment must not see plain HTTP. That needs no certificates,
-            # so it gets a context that trusts none and takes no time to load.
-            trust_env=secure,
-            verify=ssl.create_default_context()
-            if secure
-            else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        )
+        self._url = cache(lambda name: httpx.URL(f"{str(base).rstrip('/')}{protocol.PATH}/{name}"))
+        self._headers = httpx.Headers({"Content-Type": protocol.CONTENT_TYPE})
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+        if base.scheme == "https":
+            tls = ssl.create_default_context()
+            proxy = None if proxy_bypass(base.host) else getproxies().get("https")
+        else:
+            # No proxy may see plain HTTP, and this context takes no time to load certificates.
+            tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None
+        limits = httpx.Limits(keepalive_expiry=75)
+        self._transport = httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        await self._transport.aclose()
 
     async def call(self, name: str, request: msgspec.Struct, reply: type[Message]) -> Message:
+        sent = httpx.Request("POST", self._url(name), headers=self._headers, content=pack(request))
+        sent.extensions["timeout"] = _TIMEOUTS
         try:
-            response = await self._http.post(f"{self._base}/{name}", content=pack(request))
-        except httpx.HTTPError as error:
+            async with aclosing(await self._transport.handle_async_request(sent)) as response:
+                await response.aread()
+        except (httpx.HTTPError, OSError) as error:
             raise _no_connection(error) from error
         try:
             if response.status_code == 200:

@@ -9,7 +9,7 @@ from common.attendance.marks import Doubt, Mark, marks_by_person
 from common.attendance.scope import Days, needed
 from common.attendance.stays import pair_up
 from common.clock import Placed
-from common.events import Correction, Direction, Read, corrections_of
+from common.events import Correction, Direction, Read, corrections_of, encode_event
 from common.roster import Member, Roster
 from kiosk import log
 from kiosk.recorder import Recorder
@@ -51,7 +51,7 @@ class Door:
                 mark = _mark_of(connection, placed, person, roster)
                 read = read if chosen else replace(read, shown=mark.direction)
                 greeting = Greeting(read, roster.by_key[person], mark.id, mark.doubt)
-            self._recorder.add(connection, read)
+            log.store(connection, [((read, *placed[1:]), encode_event(read))])
             return greeting
 
         return self._store.run(record)

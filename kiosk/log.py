@@ -71,9 +71,17 @@ def append(
     for boot in {tie.boot for tie in ties}:
         moved = timeline.moved(_placed(connection, _BY_BOOT, {"name": boot}))
         _RETIME(connection, [(at_ms, known, event.id) for _, (event, at_ms, known) in moved])
+    store(connection, [(timeline.place(event), body) for event, body in events], acknowledged_ms)
+
+
+def store(
+    connection: Connection,
+    events: Iterable[tuple[Placed, bytes]],
+    acknowledged_ms: int | None = None,
+) -> None:
     rows = [
-        (event.id, subject_of(event), event.boot, body, *timeline.place(event)[1:], acknowledged_ms)
-        for event, body in events
+        (event.id, subject_of(event), event.boot, body, at_ms, known, acknowledged_ms)
+        for (event, at_ms, known), body in events
     ]
     _INSERT(connection, rows)
 

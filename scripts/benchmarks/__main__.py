@@ -1,4 +1,5 @@
 import argparse
+import asyncio
 import os
 import platform
 import tempfile
@@ -7,12 +8,11 @@ from pathlib import Path
 
 import uvloop
 
-from scripts.benchmarks import crowd, files, peer, screen, sync
+from scripts.benchmarks import crowd, files, screen, sync
 from scripts.benchmarks.rig import Bench
 from tests.support.postgres import find_binaries, running_postgres
 
 PARTS = {
-    "peer": peer.measure,
     "sync": sync.measure,
     "crowd": crowd.measure,
     "screen": screen.measure,
@@ -37,4 +37,5 @@ with ExitStack() as stack:
     for name, measure in PARTS.items():
         if name in options.parts:
             print(f"\n== {name}", flush=True)
-            uvloop.run(measure(bench))
+            # A kiosk runs on asyncio's own loop; only the load generator needs a faster one.
+            (uvloop.run if name == "crowd" else asyncio.run)(measure(bench))

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -74,24 +75,37 @@ async def _pouch(bench: Bench, port: int, mode: str, options: dict[str, object])
     return json.loads((await node.communicate())[0])
 
 
-async def measure(bench: Bench) -> None:
+@dataclass
+class Peer:
+    bench: Bench
+    port: int
+    best_batch: int = 0
+
+    async def backlog_rate(self, size: int = 0) -> float:
+        options = {"batch_size": size or self.best_batch}
+        [ms] = await _pouch(self.bench, self.port, "backlog", options)
+        return TAPS * 1000 / ms
+
+    async def live_ms(self) -> float:
+        """The better of its default and of replicating without checkpoints."""
+        runs = [await _pouch(self.bench, self.port, "live", o) for o in ({}, {"checkpoint": False})]
+        return min(map(statistics.median, runs))
+
+
+@asynccontextmanager
+async def running_peer(bench: Bench) -> AsyncIterator[Peer | None]:
     if not (HOME / "couchdb/bin/couchdb").exists() or not (HOME / "node_modules/pouchdb").exists():
-        print("Not measured: the peers need micromamba and npm.")
+        print("CouchDB is not measured: it needs micromamba and npm.")
+        yield None
         return
     async with _couchdb(Path(tempfile.mkdtemp(dir=bench.folder))) as (port, pid):
-        rates = {}
-        for size in (500, 1_000, 2_000, 5_000, 10_000):
-            times = [await _pouch(bench, port, "backlog", {"batch_size": size}) for _ in range(3)]
-            runs = [TAPS * 1000 / ms for (ms,) in times]
-            rates[size] = show(f"CouchDB backlog, batches of {size:,}", runs, "taps/s")
-        best = max(rates, key=rates.get)
-        bench.peer["backlog"] = rates[best]
+        peer, rates = Peer(bench, port), {}
+        for size in (500, 1_000, 2_000, 5_000):
+            runs = [await peer.backlog_rate(size) for _ in range(2)]
+            rates[size] = show(f"CouchDB: backlog in batches of {size:,}", runs, "taps/s")
+        peer.best_batch = max(rates, key=rates.get)
         async with Cable(port) as cable:
-            await _pouch(bench, cable.port, "backlog", {"batch_size": best})
-            show("CouchDB backlog, on the wire", cable.bytes_carried / TAPS, "bytes/tap")
-        latencies = []
-        for name, options in (("default", {}), ("no checkpoints", {"checkpoint": False})):
-            runs = [statistics.median(await _pouch(bench, port, "live", options)) for _ in range(3)]
-            latencies.append(show(f"CouchDB live tap to acknowledgement, {name}", runs, "ms"))
-        bench.peer["live"] = min(latencies)
-        show("CouchDB peak memory", peak_mb(pid), "MB")
+            await Peer(bench, cable.port).backlog_rate(peer.best_batch)
+            show("CouchDB: backlog on the wire, both ways", cable.bytes_carried / TAPS, "bytes/tap")
+        yield peer
+        show("CouchDB: peak memory", peak_mb(pid), "MB")

@@ -6,7 +6,7 @@ import shutil
 import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -88,7 +88,6 @@ class Bench:
     folder: Path
     databases: dict[str, Postgres | None]
     runs: int
-    peer: dict[str, float] = field(default_factory=dict)
 
     def installation(self, postgres: Postgres | None, copy_of: Commands | None = None) -> Commands:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
