@@ -64,7 +64,9 @@ class Client:
     def __init__(self, url: str, token: str | None = None) -> None:
         base = checked_url(url)
         self._url = cache(lambda name: httpx.URL(f"{str(base).rstrip('/')}{protocol.PATH}/{name}"))
-        self._headers = httpx.Headers({"Content-Type": protocol.CONTENT_TYPE})
+        self._headers = httpx.Headers(
+            {"Content-Type": protocol.CONTENT_TYPE, "User-Agent": "okaeri"}
+        )
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
         if base.scheme == "https":

@@ -22,7 +22,7 @@ async def in_between(office, *, answer=None, tls=None):
         reply = answer and answer(body)
         if not reply:
             back, onward = await asyncio.open_connection("127.0.0.1", office.port)
-            onward.write(head.replace(b"keep-alive", b"close") + body)
+            onward.write(head[:-2] + b"Connection: close\r\n\r\n" + body)
             reply = await back.read()
             onward.close()
         writer.write(reply)
