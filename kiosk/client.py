@@ -28,6 +28,7 @@ class Trouble(StrEnum):
     UNPAIRED = "unauthorised"
     RESTORED = "restored"
     TOO_LARGE = "too_large"
+    UNREADABLE = "bad_message"
 
 
 class _Error(msgspec.Struct):

@@ -70,7 +70,12 @@ class Link:
             due.clear()
             try:
                 pause_s = 0.0 if await step() else HEARTBEAT_S
-            except Refusal as trouble:
+            except Exception as error:  # whatever goes wrong with sync, the door stays open
+                trouble = (
+                    error
+                    if isinstance(error, Refusal)
+                    else Refusal("internal", f"同期できません（{error!r}）")
+                )
                 # Spread out, so that a returning server does not meet every kiosk at once.
                 pause_s = min(2**failures, _LONGEST_RETRY_S) * random.uniform(0.5, 1)
                 failures, self.trouble = min(failures + 1, 10), trouble
@@ -110,6 +115,9 @@ class Link:
             if refusal.code == Trouble.TOO_LARGE and len(batch) > 1 and self._batch_events > 1:
                 self._batch_events //= 2  # a proxy in between has a lower limit
                 return True
+            if refusal.code == Trouble.UNREADABLE:
+                # A row damaged on the disk spoils its whole batch. Decoding it tells the store.
+                self._store.run(log.check_pending)
             return self._start_over(refusal, state)
         heard = self._recorder.clock.stamp()
         self.cloned = reply.cloned

@@ -110,6 +110,10 @@ def count_pending(connection: Connection) -> int:
     return connection.execute(_COUNT_PENDING).scalar_one()
 
 
+def check_pending(connection: Connection) -> None:
+    _placed(connection, _PLACED.where(_PENDING), {})
+
+
 def any_pending(connection: Connection) -> bool:
     return connection.execute(_NEXT_PENDING, {"most": 1}).first() is not None
 

@@ -52,6 +52,7 @@ class Store:
         )
         make_durable(self._engine, writer=True, timeout_ms=_BUSY_TIMEOUT_MS)
         self._connection: Connection | None = None
+        self._opened: int | None = None
         self._roster: tuple[str, Roster | None] | None = None
 
     def run(self, work: Callable[[Connection], T]) -> T:
@@ -85,6 +86,9 @@ class Store:
 
     def _attempt(self, work: Callable[[Connection], T]) -> T:
         try:
+            # Another command may have set the file aside; taps must not follow it there.
+            if self._connection and self._identity() != self._opened:
+                self.close()
             connection = self._connection or self._open()
             with connection.begin():
                 return work(connection)
@@ -100,10 +104,14 @@ class Store:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:  # bits flipped inside a row
             raise _Damaged from error
 
+    def _identity(self) -> int | None:
+        return self._file.stat().st_ino if self._file.exists() else None
+
     def _open(self) -> Connection:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._file.exists():
             self._file.touch(mode=0o600)
+        self._opened = self._identity()
         self._connection = connection = self._engine.connect()
         try:
             with connection.begin():

@@ -40,10 +40,14 @@ from server.roster.service import load_profiles
 COLUMNS = (
     FACILITY_CODE,
     CHILD_NUMBER,
+    Column(
+        "氏名", "name", values.text(), "見本 さくら"
+    ),  # for the reader's eye; the number decides
     Column("日付", "day", values.day, "2026-06-01", required=True),
     Column("入室時刻", "start", values.clock, "14:40", required=True, may_be_blank=True),
     Column("退室時刻", "end", values.clock, "17:00", required=True, may_be_blank=True),
     Column("昼食", "lunch", values.yes_or_no),
+    Column("要確認", "review", values.text(200)),
 )
 REASON = "ファイルの取り込み"
 
@@ -55,6 +59,10 @@ class _Row:
     line: int
     times: Times
     lunch: bool | None  # None: the file has no such column
+    checked: bool  # its 要確認 is there, and empty
+
+    def matches(self, stay: Stay) -> bool:
+        return already_says(stay, self.times, checked=self.checked)
 
 
 def import_attendance(
@@ -83,9 +91,9 @@ def import_attendance(
         if lunch_changes:
             office.lunch(person, tenant.zone.instant(day), served=any(said))
         stays = stored.get(key, [])
-        spare = [s for s in stays if not any(already_says(s, row.times) for row in given)]
+        spare = [s for s in stays if not any(row.matches(s) for row in given)]
         for row in given:
-            if any(already_says(stay, row.times) for stay in stays):
+            if any(row.matches(stay) for stay in stays):
                 report.count(new=False, changed=lunch_changes)
                 continue
             replaced = replaced_by(row.times, spare) if spare else []
@@ -116,7 +124,8 @@ def _checked_rows(
             table.fault(line, "end", f"{end:%H:%M} は入室時刻（{start:%H:%M}）より前です")
         else:
             times = Times(*(each and tenant.zone.instant(day, each) for each in (start, end)))
-            row = _Row(line, times, bool(cells["lunch"]) if "lunch" in cells else None)
+            lunch = bool(cells["lunch"]) if "lunch" in cells else None
+            row = _Row(line, times, lunch, checked=cells.get("review", "") is None)
             rows[at, child.key, day].append(row)
     for line, other in _overlaps(rows):
         table.fault(line, "start", f"{other}行目の同じ児童の時間と重なっています")

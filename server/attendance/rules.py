@@ -20,11 +20,13 @@ def span(stay: Stay | Times) -> tuple[int, int]:
     return times[0], times[-1]
 
 
-def already_says(stay: Stay, row: Times) -> bool:
-    """To the minute, because that is what an export shows."""
+def already_says(stay: Stay, row: Times, *, checked: bool) -> bool:
+    """To the minute, because that is what an export shows. A checked row also settles doubts."""
+    ends = ((stay.start_ms, stay.start_doubt), (stay.end_ms, stay.end_doubt))
     return all(
-        given is None or (known is not None and known // MINUTE_MS == given // MINUTE_MS)
-        for given, known in zip(row, (stay.start_ms, stay.end_ms), strict=True)
+        known is not None and known // MINUTE_MS == given // MINUTE_MS and not (checked and doubt)
+        for given, (known, doubt) in zip(row, ends, strict=True)
+        if given is not None
     )
 
 

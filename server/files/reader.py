@@ -13,6 +13,7 @@ from server.files.values import squeezed
 
 MAX_FAULTS = 1_000
 _HEADINGS_WITHIN_ROWS = 30
+_TOTALS = ("合計", "総計", "小計", "TOTAL")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|#+)")
 
@@ -79,6 +80,9 @@ def read_table(data: bytes, columns: Sequence[Column]) -> Table:
     readers: list[tuple[Column, int, dict[str, Any]]] = [(c, at, {}) for c, at in places.items()]
     for line, cells in rows:
         if not "".join(cells).strip() or cells == headings:
+            continue
+        if squeezed(next(filter(str.strip, cells))) in _TOTALS:
+            table.notices.append(f"{line}行目は合計の行なので、取り込みません")
             continue
         cells += [""] * (len(headings) - len(cells))
         faults_before, values = len(table.faults), {}

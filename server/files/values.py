@@ -80,7 +80,8 @@ def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
         digits = squeezed(cell)
         for unit in units:
             digits = digits.removeprefix(unit).removesuffix(unit)
-        if _NUMBER.fullmatch(digits):
+        # 1.000 is one yen to some and a thousand to others.
+        if _NUMBER.fullmatch(digits) and not re.search(r"\.[0-9]{3}$", digits):
             number = Decimal(digits.replace(",", ""))
             if least <= number <= most and number == int(number):
                 return int(number)
@@ -92,6 +93,10 @@ def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
 def day(cell: str) -> date:
     found = _DATE.fullmatch(squeezed(cell))
     found = found or re.fullmatch("([0-9]{4})()()([0-9]{2})([0-9]{2})", squeezed(cell))
+    if re.fullmatch("[0-9]{5}", squeezed(cell)):  # a spreadsheet's serial, or 令和 without its R
+        raise ValueError(
+            f"{quoted(cell)}は日付が数値になっています。セルの書式を日付にしてください"
+        )
     if not found:
         raise ValueError(f"{quoted(cell)}は日付として読めません。2026-04-01 の形で書いてください")
     western, era, era_year, month, day_of_month = found.groups()

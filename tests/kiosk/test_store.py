@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from common.errors import Refusal
 from tests.support.club import HANA, SORA, STRAY
 from tests.support.commands import BIN, Running
 from tests.support.needs import need_namespaces
@@ -116,6 +117,30 @@ async def test_damage_met_while_running_is_handled_the_same(office):
     assert kiosk.store.set_aside()
     await kiosk.sync()
     assert len(await office.export("punches")) == 2
+
+
+async def test_a_damaged_unsent_row_does_not_block_those_behind_it(office):
+    kiosk = await office.kiosk()
+    for card in (STRAY, HANA):
+        kiosk.tap(card)
+    await kiosk.aclose()
+    file, spot = kiosk.settings.data / "kiosk.db", f'"{STRAY}"'.encode()
+    file.write_bytes(file.read_bytes().replace(spot, b"\x00" + spot[1:]))
+    kiosk = await office.reboot(kiosk)
+    with pytest.raises(Refusal):
+        await kiosk.sync()
+    await kiosk.sync()
+    assert kiosk.store.set_aside()
+    assert await office.export("punches", "カードID") == [(HANA,)]
+
+
+async def test_a_running_kiosk_follows_when_another_command_sets_its_database_aside(office):
+    running = await office.kiosk()
+    other = await office.boot(running.settings.data)
+    other.store._set_aside()
+    tap = running.tap(HANA)
+    await other.sync()
+    assert await office.export("punches", "ID") == [(tap.read.id,)]
 
 
 def test_a_second_kiosk_on_the_same_data_is_refused(commands):

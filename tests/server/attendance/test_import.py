@@ -51,6 +51,19 @@ async def test_a_missing_tap_is_flagged_and_mended_by_editing_the_export(office)
     assert len(await office.export("punches")) == 2
 
 
+async def test_an_unsure_stay_is_confirmed_by_emptying_its_remark(office):
+    kiosk = await office.kiosk()
+    for clock in ("18:10", "18:40"):
+        office.tap(kiosk, HANA, clock)
+    await kiosk.sync()
+    exported = (await office.api.get("/v1/exports/attendance")).text
+    assert (await office.load("attendance", exported))["unchanged"] == 1
+    [(*_, remark)] = await office.stays()
+    report = await office.load("attendance", exported.replace(remark, ""))
+    assert (report["changed"], report["notices"]) == (1, [])
+    assert await office.stays() == [("0001", "18:10", "18:40", "")]
+
+
 async def test_an_export_made_before_the_child_left_does_not_erase_the_departure(office):
     kiosk = await office.kiosk()
     office.tap(kiosk, HANA, "15:00")

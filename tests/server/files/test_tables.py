@@ -55,6 +55,7 @@ SAVED = {
     "semicolons": CLEAN.replace(",", ";"),
     "old line ends": CLEAN.replace("\n", "\r"),
     "title": f"令和8年度 名簿\n\n{CLEAN}\n,,,\n",
+    "totals": f"{CLEAN},合 計,1人\n",
     "split accents": unicodedata.normalize("NFD", CLEAN),
     "widths": CLEAN.replace("AA,0001", "ａａ,０００１").replace("タカザキ ハナ", "ﾀｶｻﾞｷ ﾊﾅ"),
     "spaces": CLEAN.replace(",", " , ")
@@ -135,6 +136,8 @@ def test_times(typed):
 
 def test_amounts_and_weekdays():
     assert values.whole(0, 9999, "円")("１,２００円") == 1200
+    with pytest.raises(ValueError, match="整数"):
+        values.whole(0, 9999)("1.000")
     assert values.weekdays("金・月曜") == "月金"
     assert values.weekdays("月～金") == "月火水木金"
 
