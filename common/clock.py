@@ -7,6 +7,7 @@ from common.events import Entry, Event, Lunch, Tie, TimeSource
 
 # A wall clock this close to a tie is as good as the tie, which carries the network's delay.
 TOLERANCE_MS = 2_000
+DISPUTE_MS = 120_000
 
 # An event, its time, and whether that time is known. A plain tuple: there is one per tap.
 Placed = tuple[Event, int, bool]
@@ -38,9 +39,11 @@ class Timeline:
         # The last tie before the moment, so that a later one (made because the crystal
         # drifted) leaves settled minutes alone. The first tie reaches back to the boot.
         at_ms = uptime_ms + offsets[(bisect_right(uptimes, uptime_ms) or 1) - 1]
-        if -TOLERANCE_MS <= at_ms - wall_ms <= TOLERANCE_MS:
-            at_ms = wall_ms
-        return at_ms, source is not TimeSource.GUESS
+        apart_ms = abs(at_ms - wall_ms)
+        if apart_ms <= (DISPUTE_MS if trusted else TOLERANCE_MS):
+            return wall_ms, source is not TimeSource.GUESS
+        # When NTP and the server both claim to know, and disagree, either may be the wrong one.
+        return at_ms, source is not TimeSource.GUESS and not trusted
 
     def place(self, event: Event) -> Placed:
         if isinstance(event, (Entry, Lunch)):

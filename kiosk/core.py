@@ -85,19 +85,21 @@ class Kiosk:
             reply = await client.call("pair", PairRequest(protocol.VERSION, code[:100]), PairReply)
         finally:
             await client.close()
-        old, new = self.pairing, Pairing(url, reply.token, reply.organisation, reply.facility)
-        moving = old and (old.organisation, old.facility) != (new.organisation, new.facility)
-        if old and moving and pending:
+        new = Pairing(url, reply.token, reply.organisation, reply.facility)
+        old = self.store.run(log.read_owner) or (self.pairing.owner if self.pairing else "")
+        moving = old not in ("", new.owner)
+        if moving and pending:
             raise Refusal(
                 "pending_elsewhere",
-                f"施設 {old.facility} の記録が {pending:,} 件、未送信です。"
-                f"{old.facility} とペアリングして送り終えてから、コードを発行し直してください",
+                f"施設 {old} の記録が {pending:,} 件、未送信です。"
+                "その施設とペアリングして送り終えてから、コードを発行し直してください",
             )
 
         def reset(connection: Connection) -> None:
             if moving:
                 log.forget_facility(connection)
             log.start_over(connection)
+            log.save_owner(connection, new.owner)
 
         self.store.run(reset)
         save_pairing(self.settings.data, new)

@@ -17,6 +17,10 @@ class Pairing(msgspec.Struct, frozen=True):
     organisation: str
     facility: str
 
+    @property
+    def owner(self) -> str:
+        return f"{self.organisation}/{self.facility}"
+
 
 def load_pairing(folder: Path) -> Pairing | None:
     try:

@@ -102,7 +102,7 @@ class Link:
         sent = self._recorder.clock.stamp()
         request = PushRequest(
             protocol=protocol.VERSION,
-            run=self._recorder.ids.run,
+            run=self._store.sender,
             device=self._device(sent["boot"]),
             uptime_ms=sent["uptime_ms"],
             pending=pending - len(batch),
@@ -153,7 +153,7 @@ class Link:
     async def pull(self, wait_s: float = 0) -> bool:
         """Takes one page of the facility's changes. Returns whether there are more."""
         state = self._store.run(log.read_state)
-        run = self._recorder.ids.run
+        run = self._store.sender
         request = PullRequest(protocol.VERSION, run, state.pulled, state.roster_stamp, wait_s)
         try:
             reply = await self._client.call("pull", request, PullReply)

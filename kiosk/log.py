@@ -182,6 +182,15 @@ def start_over(connection: Connection) -> None:
         save_cursor(connection, name, Cursor())
 
 
+def read_owner(connection: Connection) -> str:
+    owner: str = connection.execute(select(SYNC_STATE.c.owner)).scalar_one()
+    return owner
+
+
+def save_owner(connection: Connection, owner: str) -> None:
+    connection.execute(_SET_STATE, {"owner": owner})
+
+
 def forget_facility(connection: Connection) -> None:
     connection.execute(EVENT.delete())
     connection.execute(ROSTER.delete())

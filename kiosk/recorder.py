@@ -11,6 +11,7 @@ from kiosk.store import Store
 
 # An untrusted clock further than this past the last known time is taken to be wrong.
 _PLAUSIBLE_MS = 400 * DAY_MS
+_SLOWEST_TRIP_MS = 5_000
 
 
 class Recorder:
@@ -42,8 +43,11 @@ class Recorder:
 
     def heard_server(self, connection: Connection, stamp: Stamp, now_ms: int, trip_ms: int) -> None:
         """The server read `now_ms` at most `trip_ms` before `stamp`."""
+        if trip_ms > _SLOWEST_TRIP_MS:
+            return  # its error would be in every tap of the boot; the next heartbeat will do
         timeline = log.timeline_of(connection, stamp["boot"])
-        agrees = abs(timeline.time(**stamp)[0] - now_ms) <= 2 * TOLERANCE_MS + trip_ms
+        tied_ms, _ = timeline.time(stamp["wall_ms"], stamp["boot"], stamp["uptime_ms"], False)
+        agrees = abs(tied_ms - now_ms) <= 2 * TOLERANCE_MS + trip_ms
         if not agrees or timeline.source(stamp["boot"]) is not TimeSource.SERVER:
             self._tie(connection, stamp, now_ms, TimeSource.SERVER)
 

@@ -1,5 +1,6 @@
 """The kiosk's database: one connection, durable commits, and what to do when the disk fails."""
 
+import secrets
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
@@ -52,6 +53,8 @@ class Store:
         )
         make_durable(self._engine, writer=True, timeout_ms=_BUSY_TIMEOUT_MS)
         self._connection: Connection | None = None
+        # The server does not send back what this sender pushed, so a new database needs a new one.
+        self.sender = ""
         self._opened: int | None = None
         self._roster: tuple[str, Roster | None] | None = None
 
@@ -111,7 +114,7 @@ class Store:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self._file.exists():
             self._file.touch(mode=0o600)
-        self._opened = self._identity()
+        self._opened, self.sender = self._identity(), secrets.token_hex(8)
         self._connection = connection = self._engine.connect()
         try:
             with connection.begin():

@@ -16,9 +16,6 @@ NEAR_CLOSING_MS = 60 * MINUTE_MS
 LONGEST_SHIFT_MS = 16 * HOUR_MS
 LONGEST_BREAK_MS = 4 * HOUR_MS
 
-# Saying which way one went answers every doubt but these.
-_UNANSWERED = (Doubt.TIME_UNKNOWN, Doubt.CONFLICT)
-
 
 class Stay(Struct, gc=False):
     """Time inside; for a resident, an outing. Each end names its event, for corrections."""
@@ -66,8 +63,6 @@ def pair_up(person: str, marks: list[Mark], roster: Roster) -> list[Stay]:
             mark.doubt = mark.doubt or _later_doubt(mark, previous, is_open)
         elif _confirms(mark, previous):
             previous.repeats += (mark.id, *mark.repeats)
-            previous.doubt = previous.doubt if previous.doubt in _UNANSWERED else None
-            setattr(stays[-1], "start_doubt" if is_open else "end_doubt", previous.doubt)
             continue
 
         if mark.direction is closes and is_open:
@@ -100,13 +95,18 @@ def _crosses_midnight(mark: Mark, previous: Mark, began: Mark, roster: Roster) -
     return confirmed or roster.hours_on(began.day).night_shifts
 
 
+def _soon_after(mark: Mark, previous: Mark) -> bool:
+    # A child whom staff entered by hand may remember the card a good while later.
+    return mark.at_ms - previous.at_ms < (SHORT_MS if previous.read else MERGE_MS)
+
+
 def _confirms(mark: Mark, previous: Mark) -> bool:
     """A doubled tap, once its owner says that they went the same way as just before."""
     return (
         mark.read is not None
         and mark.chosen is previous.direction
-        and mark.at_ms - previous.at_ms <= MERGE_MS
-        and mark.doubt in (None, previous.doubt)
+        and _soon_after(mark, previous)
+        and mark.doubt is previous.doubt  # an unsure tap may itself have been the doubled one
     )
 
 
@@ -130,8 +130,7 @@ def _first_doubt(mark: Mark, kind: PersonKind, overnight: bool, roster: Roster) 
 def _later_doubt(mark: Mark, previous: Mark, is_open: bool) -> Doubt | None:
     if _differs(mark):
         return Doubt.DIFFERS
-    # A child whom staff entered by hand may remember the card a good while later.
-    if mark.at_ms - previous.at_ms < (SHORT_MS if previous.read else MERGE_MS):
+    if _soon_after(mark, previous):
         return Doubt.SHORT_STAY if is_open else Doubt.QUICK_RETURN
     # Alternation is only as good as the tap before, until somebody says which way they went.
     return Doubt.AFTER_DOUBT if previous.doubt else None

@@ -25,7 +25,7 @@ from kiosk.sound import Cue, Speaker
 from kiosk.store import StorageFailure
 
 GREETING_S = 4
-QUESTION_S = 20
+QUESTION_S = 10
 CHOICE_S = 6
 
 _BAR = ("#d8e3ee", "#0d1f30")
@@ -102,6 +102,7 @@ class KioskApp(App[None]):
                 card = self._wedge.enter(time.monotonic())
             except ValueError:
                 self._show(messages.MISREAD)
+                self._ask(None)
             else:
                 if card:
                     self.tap(card)
@@ -110,7 +111,10 @@ class KioskApp(App[None]):
         return True
 
     def tap(self, card: str) -> None:
-        """Replaces whatever is showing: the next child never waits for the last greeting."""
+        """Replaces whatever is showing: the next child never waits for the last greeting.
+
+        An open question goes too, or this child could answer it for the one before.
+        """
         chosen, self._chosen = self._chosen, None
         try:
             greeting = self.kiosk.tap(card, chosen)
@@ -119,11 +123,7 @@ class KioskApp(App[None]):
             return
         self.health.storage = None
         self._show(messages.for_greeting(greeting))
-        if greeting.doubt and not chosen:
-            self._ask(greeting)
-        elif self._asking and self._asking.member == greeting.member:
-            self._ask(None)
-        self._draw_choices()
+        self._ask(greeting if greeting.doubt and not chosen else None)
 
     def action_choose(self, way: str) -> None:
         """Answers the question, or else says which way the next tap goes."""
@@ -170,7 +170,7 @@ class KioskApp(App[None]):
     def _failed(self, failure: StorageFailure) -> None:
         self.health.storage = failure
         self._show(messages.NOT_RECORDED)
-        self._draw_choices()
+        self._ask(None)
 
     def _show(self, message: Message | None) -> None:
         self.stage.message = message
@@ -188,7 +188,7 @@ class KioskApp(App[None]):
         self._asking = greeting
         self._draw_choices()
         if greeting:
-            self._after("question", QUESTION_S, partial(self._ask, None))
+            self._after("greeting", QUESTION_S, self.clear)  # the name stays up as long
 
     def _choose(self, direction: Direction | None) -> None:
         self._chosen = direction

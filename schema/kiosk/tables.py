@@ -43,6 +43,7 @@ class SyncState(KioskModel, table=True):
     pulled_position: int
     pulled_stamp: str
     roster_stamp: str
+    owner: str  # "organisation/facility", in case the pairing file is lost
 
 
 class LocalRoster(KioskModel, table=True):

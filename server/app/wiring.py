@@ -20,10 +20,11 @@ from server.files.writer import Format, write_table
 from server.roster import facilities, people
 from server.roster.service import RosterChanged, facility_id_of
 from server.sync import kiosks
+from server.sync.service import readmit
 
 T = TypeVar("T")
 
-SUBSCRIBERS: Subscribers = {RosterChanged: [follow_roster]}
+SUBSCRIBERS: Subscribers = {RosterChanged: [follow_roster, readmit]}
 
 IMPORTERS: dict[str, Importer[Any]] = {
     "facilities": facilities.IMPORTER,

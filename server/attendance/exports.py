@@ -83,11 +83,12 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
             if isinstance(read := decode_event(body), Read):
                 owner, day = roster.owner(read.card, at_ms), zone.day(at_ms)
                 details = profiles[owner].details if owner else {}
+                remarks = {_DOUBTS[Doubt.TIME_UNKNOWN]: not known, "持ち主のないカード": not owner}
                 yield [
                     *(codes[head.facility_id], read.id, day, zone.clock(at_ms), read.card),
                     *(details.get("number"), details.get("name"), kiosk_id),
                     _SHOWN[read.shown] if read.purpose is Purpose.ATTENDANCE else "入退室以外",
-                    "" if known else _DOUBTS[Doubt.TIME_UNKNOWN],
+                    "、".join(remark for remark, applies in remarks.items() if applies),
                 ]
 
 

@@ -120,6 +120,9 @@ def _checked_rows(
             table.fault(line, "day", f"{day} は古すぎます（2000年以降）")
         elif start is None and end is None:
             table.fault(line, "start", "入室時刻と退室時刻のどちらかが必要です")
+        elif tenant.zone.instant(day, end or start) > tx.now_ms:
+            column = "day" if day > tenant.today(tx) else "end" if end else "start"
+            table.fault(line, column, "これから先の日時は、出席として記録できません")
         elif start and end and end < start:
             table.fault(line, "end", f"{end:%H:%M} は入室時刻（{start:%H:%M}）より前です")
         else:

@@ -52,8 +52,12 @@ def joined(held: Iterable[Holding]) -> tuple[Holding, ...]:
 def in_use(profile: Profile, zone: Zone, facility_id: int | None = None) -> tuple[Holding, ...]:
     """A card counts only while its holder is enrolled, so a leaver's card is free again."""
     usable = []
-    for first, last, terms in profile.spells():
+    spells = list(profile.spells())
+    for first, last, terms in spells:
         if facility_id in (None, terms["facility_id"]):
+            # On the day of a move the old club still knows the child, who may have been in already.
+            if any(following - ONE_DAY == last for following, _, _ in spells):
+                last += ONE_DAY
             from_ms = zone.instant(first)
             until_ms = zone.instant(last + ONE_DAY) if last.year < 2100 else LAST_INSTANT_MS
             for held in profile.cards:

@@ -26,10 +26,12 @@ from server.attendance.service import record
 from server.core.database import Transaction
 from server.feed import log
 from server.feed.heads import Head, roster_of
+from server.roster.service import RosterChanged
 
 # A busy kiosk's row is not rewritten with every tap.
 _SEEN_EVERY_MS = 30_000
 _DELAY_MS = 5_000  # allowed for a request on its way
+_STRANGER = "この施設の名簿にない人の記録です"
 
 
 def unpaired() -> Refusal:
@@ -40,6 +42,10 @@ def unpaired() -> Refusal:
 
 def _restored() -> Refusal:
     return Refusal("restored", "サーバーがバックアップから復元されています")
+
+
+def _belongs(event: Event, roster: Roster) -> bool:
+    return isinstance(event, (Read, Tie)) or event.person in roster.by_key
 
 
 @dataclass(slots=True)
@@ -69,10 +75,10 @@ class Push:
         """A kiosk speaks only for its own facility's people."""
         own = []
         for each in self.events:
-            if isinstance(each[0], (Read, Tie)) or each[0].person in roster.by_key:
+            if _belongs(each[0], roster):
                 own.append(each)
             else:
-                self.unusable.append((each[1], "この施設の名簿にない人の記録です"))
+                self.unusable.append((each[1], _STRANGER))
         self.events = own
 
 
@@ -180,6 +186,16 @@ def _keep_for_review(tx: Transaction, kiosk: _Kiosk, unusable: list[tuple[bytes,
     rows = [source | {"digest": d, "body": b, "reason": why} for d, (b, why) in by_digest.items()]
     if rows:
         tx.connection.execute(REFUSED_EVENT.insert(), rows)
+
+
+def readmit(tx: Transaction, change: RosterChanged) -> None:
+    """After a restore, a kiosk may speak of a child before the roster has been imported again."""
+    here = REFUSED_EVENT.c.facility_id == change.head.facility_id
+    waiting = select(REFUSED_EVENT).where(here, REFUSED_EVENT.c.reason == _STRANGER)
+    for row in tx.connection.execute(waiting).all():
+        if _belongs(event := decode_event(row.body), change.after):
+            record(tx, [log.Batch(change.head, [(event, row.body)], row.kiosk_id)])
+            tx.connection.execute(REFUSED_EVENT.delete().where(here).filter_by(digest=row.digest))
 
 
 def answer_pull(tx: Transaction, token_digest: str, request: PullRequest) -> tuple[int, PullReply]:

@@ -100,6 +100,16 @@ def test_saying_going_flags_the_missing_arrival_and_is_sure_of_the_departure():
     assert where("18:30", *events) is Presence.OUTSIDE
 
 
+@pytest.mark.parametrize("left", ["17:00", "17:15"])
+def test_saying_going_does_not_make_an_earlier_doubled_tap_the_departure(left):
+    taps = (read("16:40"), read("16:50"), read(left, chosen=OUT))
+    assert stays(*taps) == ["0 16:40-16:50?short_stay", f"0 ?missing-{left}"]
+
+
+def test_saying_going_after_a_doubled_departure_keeps_the_first():
+    assert stays(read("15:00"), read("16:58"), read("17:05", chosen=OUT)) == ["0 15:00-16:58"]
+
+
 def test_a_choice_made_with_a_repeat_settles_the_tap():
     assert stays(read("16:30", shown=IN), read("16:31", chosen=OUT)) == ["0 ?missing-16:30"]
 
@@ -200,9 +210,15 @@ def test_a_boot_that_was_never_tied_is_unsure_even_if_the_direction_was_chosen()
     assert where("15:30", tap) is Presence.UNSURE
 
 
-def test_the_server_outranks_a_manager_and_a_trusted_clock():
+def test_the_server_outranks_a_manager():
     ties = (tie("14:00", TimeSource.MANAGER, off_ms=HOUR_MS), tie("18:00", TimeSource.SERVER))
-    assert stays(read("15:00", error_ms=-HOUR_MS), *ties) == ["0 15:00-"]
+    assert stays(read("15:00", error_ms=-HOUR_MS, trusted=False), *ties) == ["0 15:00-"]
+
+
+def test_an_ntp_clock_stands_unless_the_server_disputes_it():
+    tap = read("16:59:30")
+    assert stays(tap, tie("14:00", TimeSource.SERVER, off_ms=90_000)) == ["0 16:59-"]
+    assert stays(tap, tie("14:00", TimeSource.SERVER, off_ms=600_000)) == ["0 17:09?time_unknown-"]
 
 
 def test_a_managers_second_word_replaces_the_first():
@@ -215,7 +231,9 @@ def test_a_managers_second_word_replaces_the_first():
 
 def test_a_later_server_tie_leaves_earlier_taps_alone():
     ties = (tie("14:00", TimeSource.SERVER), tie("16:00", TimeSource.SERVER, off_ms=60_000))
-    assert stays(read("15:00"), read("17:00"), *ties) == ["0 15:00-17:01"]
+    assert stays(read("15:00", trusted=False), read("17:00", trusted=False), *ties) == [
+        "0 15:00-17:01"
+    ]
 
 
 @settings(max_examples=300)

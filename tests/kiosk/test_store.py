@@ -143,6 +143,16 @@ async def test_a_running_kiosk_follows_when_another_command_sets_its_database_as
     assert await office.export("punches", "ID") == [(tap.read.id,)]
 
 
+async def test_a_new_database_gets_back_what_this_same_process_had_sent(office):
+    kiosk = await office.kiosk()
+    office.tap(kiosk, HANA, "15:00")
+    await kiosk.sync()
+    kiosk.store.close()
+    (kiosk.settings.data / "kiosk.db").write_bytes(b"garbage" * 999)
+    await kiosk.sync()
+    assert office.tap(kiosk, HANA, "17:20").read.shown == "leave"
+
+
 def test_a_second_kiosk_on_the_same_data_is_refused(commands):
     door = commands.start("okaeri-kiosk run --headless --reader keyboard")
     door.says("ペアリングされていません")

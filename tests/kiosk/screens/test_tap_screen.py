@@ -57,8 +57,10 @@ async def test_the_question_does_not_hold_up_the_queue_and_its_answer_is_stored(
         office.move_to("18:10")
         await swipe(pilot, HANA)
         await swipe(pilot, SORA)
-        assert shows_big(app, "そら") and "たかぎ はな さん" in shown(app)
-        assert "きたの？ かえるの？" in shown(app)
+        assert shows_big(app, "そら") and "きたの？" not in shown(app)
+        await pilot.press("left", "left")  # the next child's fingers answer nothing
+        await swipe(pilot, HANA)
+        assert "たかぎ はな さん" in shown(app) and "きたの？ かえるの？" in shown(app)
         await pilot.click("#leave")
         assert shows_big(app, "さようなら") and shows_big(app, "はな")
         assert "きたの？" not in shown(app)

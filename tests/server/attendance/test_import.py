@@ -9,6 +9,7 @@ def day(*times, child="0001"):
 
 
 async def test_rows_become_stays_once_however_often_they_are_imported(office):
+    office.move_to("13:00", 2)
     file = (
         day("17:10,18:20,", "08:20,08:25,あり", "08:25,12:00,")
         + "\nAB,0002,2026-06-02,18:30,18:40,"
@@ -28,9 +29,10 @@ async def test_rows_become_stays_once_however_often_they_are_imported(office):
 
 
 async def test_a_changed_row_replaces_the_stay_that_it_overlaps_and_no_other(office):
+    office.move_to("13:00", 2)
     await office.load("attendance", day("14:00,15:00,あり", "16:00,17:30,"))
     for clock, left in (("13:01", "17:00"), ("13:02", "16:45")):
-        office.move_to(clock)
+        office.move_to(clock, 2)
         assert (await office.load("attendance", day(f"16:00,{left},")))["changed"] == 1
     assert await office.export("attendance", "入室時刻", "退室時刻", "昼食", "要確認") == [
         ("14:00", "15:00", "", ""),
@@ -76,6 +78,7 @@ async def test_an_export_made_before_the_child_left_does_not_erase_the_departure
 
 async def test_the_kiosk_goes_on_from_an_imported_arrival(office):
     kiosk = await office.kiosk()
+    office.move_to("15:00")
     await office.load("attendance", day("15:00,,"))
     await kiosk.sync()
     assert office.tap(kiosk, HANA, "15:01").repeat
@@ -85,13 +88,15 @@ async def test_the_kiosk_goes_on_from_an_imported_arrival(office):
 
 
 async def test_bad_rows_are_named_and_nothing_is_written(office):
+    office.move_to("18:30")
     file = (
         day("14:00,16:00,", "15:00,17:00,", "18:00,17:00,", ",,", "25:00,,")
-        + "\nAA,0099,2026-06-01,14:00,,"
+        + "\nAA,0099,2026-06-01,14:00,,\nAA,0002,2026-06-01,14:00,18:31,"
     )
     faults = await office.faults("attendance", file)
     assert [fault[:2] for fault in faults] == [
         (3, "入室時刻"), (4, "退室時刻"), (5, "入室時刻"), (6, "入室時刻"), (7, "児童番号"),
+        (8, "退室時刻"),
     ]  # fmt: skip
     assert await office.stays() == []
 

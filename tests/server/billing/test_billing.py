@@ -7,6 +7,7 @@ YOKOHAMA = template("plan", "yokohama").decode()
 
 
 async def attend(office, child, month, *leaving):
+    office.move_to("13:00", 100)
     rows = [f"AA,{child},{month}-{day:02},14:30,{clock}" for day, clock in enumerate(leaving, 1)]
     await office.load(
         "attendance", "\n".join(["施設コード,児童番号,日付,入室時刻,退室時刻", *rows])
@@ -41,6 +42,7 @@ async def test_the_worked_cases_of_yokohama(office):
 
 
 async def test_an_extension_is_charged_once_a_day_wherever_the_child_was(office):
+    office.move_to("19:00")
     rows = ("AA,0001,2026-06-01,14:30,17:10", "AB,0001,2026-06-01,17:30,18:30")
     await office.load(
         "attendance", "\n".join(["施設コード,児童番号,日付,入室時刻,退室時刻", *rows])

@@ -30,6 +30,7 @@ async def test_a_file_again_and_an_export_change_nothing(office, kind):
 
 
 async def test_every_template_can_be_imported(empty_office):
+    empty_office.move_to("19:00")
     for kind in ("facilities", "children", "staff", "attendance", "plan?name=yokohama"):
         template = await empty_office.api.get(f"/v1/templates/{kind}")
         assert (await empty_office.load(kind.split("?")[0], template.content))["added"] == 1
@@ -156,8 +157,10 @@ async def test_a_child_who_changes_club_moves_between_kiosks_on_the_day(office):
     await office.load("children", rows("学年", "AB,0001,髙木 花,2026-04-01,1"), from_="2026-06-02")
     for kiosk in (old, new):
         await kiosk.sync()
-    known = [bool(office.tap(k, HANA, "15:00", day).member) for day in (0, 1) for k in (old, new)]
-    assert known == [True, False, False, True]
+    known = [
+        bool(office.tap(k, HANA, "15:00", day).member) for day in (0, 1, 2) for k in (old, new)
+    ]
+    assert known == [True, False, True, True, False, True]
 
 
 async def test_new_hours_do_not_change_past_days(office):

@@ -6,6 +6,7 @@ from sqlalchemy import text
 
 from common.calendar import DAY_MS, HOUR_MS
 from common.errors import Refusal
+from common.events import Direction
 from server.app import wiring
 from server.files.kinds import ImportOptions
 from tests.support.club import HANA, MIO, SORA, STRAY, TEACHER, ZONE, at
@@ -125,6 +126,31 @@ async def test_a_restored_server_is_refilled_without_anyone_asking(office):
     )  # the lost entry is gone here too
 
 
+async def test_an_answer_for_a_child_newer_than_the_backup_waits_for_the_roster(office):
+    kiosk = await office.kiosk()
+    backup = await office.back_up()
+    await office.load("children", newcomer := NEW_CARD.replace("0001", "0009"))
+    await kiosk.sync()
+    kiosk.answer(office.tap(kiosk, STRAY, "18:30"), Direction.LEAVE)
+    await kiosk.sync()
+    await office.restore(backup)
+    await kiosk.sync()
+    assert len(await office.export("refused")) == 1
+    await office.load("children", newcomer)
+    assert await office.stays() == [("0009", "", "18:30", "入室の記録がない")]
+    assert await office.export("refused") == []
+
+
+async def test_a_kiosk_that_lost_its_pairing_still_knows_whose_taps_it_holds(office):
+    kiosk = await office.kiosk()
+    office.tap(kiosk, HANA, "15:00")
+    (kiosk.settings.data / "pairing.json").write_bytes(b"\0")
+    kiosk = await office.reboot(kiosk)
+    with pytest.raises(Refusal, match="ABC/AA の記録"):
+        await kiosk.pair(office.url, await office.code("AB"))
+    assert await office.export("punches") == []
+
+
 async def test_a_kiosk_newer_than_the_backup_pairs_again_and_loses_nothing(office):
     backup = await office.back_up()
     kiosk = await office.kiosk()
@@ -225,7 +251,9 @@ async def test_a_long_backlog_goes_up_and_comes_down_in_batches(office, monkeypa
     await front.sync()
     await back.sync()
     await front.sync()
-    assert set(await office.export("punches", "時刻", "要確認")) == {("13:00", "")}
+    assert set(await office.export("punches", "時刻", "要確認")) == {
+        ("13:00", "持ち主のないカード")
+    }
     assert event_count(back) == event_count(front) == 624
 
 
