@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection
 
@@ -69,6 +69,13 @@ class Kiosk:
     def confirm_time(self, local: datetime, by: str) -> None:
         zone = self.store.run(self._zone)
         self.recorder.confirm_time(zone.instant(local.date(), local.time()), by)
+        if abs(
+            (now := self.status().now).replace(tzinfo=None) - local.replace(tzinfo=None)
+        ) > timedelta(minutes=2):
+            raise Refusal(
+                "time_known",
+                f"時刻はサーバーか NTP で確認済み（{now:%Y-%m-%d %H:%M}）なので、変えません",
+            )
 
     async def sync(self) -> None:
         if self.link is None:

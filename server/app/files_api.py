@@ -15,7 +15,7 @@ from server.core.tenant import Tenant
 from server.files.cells import MAX_BYTES
 from server.files.kinds import ImportOptions, ImportReport
 from server.files.writer import Format
-from server.web.requests import AnyRequest
+from server.web.requests import AnyRequest, only_parameters
 
 _MEDIA_TYPES = {
     Format.CSV: "text/csv",
@@ -40,6 +40,7 @@ async def import_file(
     starts: Annotated[str | None, QueryParameter(name="from")] = None,
     facility: FromQuery[str | None] = None,
 ) -> ImportReport:
+    only_parameters(request, "dry_run", "from", "facility")
     data, options = await request.body(), ImportOptions.parse(starts, facility)
     return await wiring.import_file(database, tenant, kind, data, options, dry_run=dry_run)
 
@@ -50,6 +51,7 @@ async def import_file(
     description=f"Kinds: {', '.join(wiring.EXPORTERS)}.",
 )
 async def export_file(
+    request: AnyRequest,
     database: NamedDependency[Database],
     tenant: NamedDependency[Tenant],
     kind: FromPath[str],
@@ -57,6 +59,7 @@ async def export_file(
     month: FromQuery[str | None] = None,
     form: Annotated[Format, QueryParameter(name="format")] = Format.CSV,
 ) -> Stream:
+    only_parameters(request, "facility", "month", "format")
     # Written out first, so that a slow client holds no transaction and a fault is no half file.
     out = SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115 (_chunks closes it)
     try:

@@ -43,8 +43,6 @@ def show_import(report: ImportReport, *, dry_run: bool) -> None:
 def show_billing(report: BillingReport) -> None:
     for remark in report.to_review:
         print(f"要確認 {remark.child} {remark.name}: {remark.message}", file=sys.stderr)
-    if report.to_review:
-        print("不確かな時刻には、延長料をかけていません。", file=sys.stderr)
     for remark in report.held:
         print(f"保留 {remark.child} {remark.name}: {remark.message}", file=sys.stderr)
     if report.held:

@@ -61,7 +61,8 @@ def stay_rows(
         if lunches is not None:
             row.append((at, stay.person, stay.day) in lunches)
             lunches.discard((at, stay.person, stay.day))  # once a day, on its first stay
-        yield [*row, review_reasons(stay, tx.now_ms, zone)]
+        row.append(review_reasons(stay, tx.now_ms, zone))
+        yield [*row, None] if kind is PersonKind.CHILD else row  # 取消, to be filled in
 
 
 def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterator[list[Cell]]:
@@ -94,7 +95,17 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
 
 EXPORTERS = {
     "attendance": Exporter(
-        ("施設コード", "児童番号", "氏名", "日付", "入室時刻", "退室時刻", "昼食", "要確認"),
+        (
+            "施設コード",
+            "児童番号",
+            "氏名",
+            "日付",
+            "入室時刻",
+            "退室時刻",
+            "昼食",
+            "要確認",
+            "取消",
+        ),
         partial(stay_rows, PersonKind.CHILD),
     ),
     "shifts": Exporter(

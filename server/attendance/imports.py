@@ -33,21 +33,20 @@ from server.feed.heads import Head, lock_heads
 from server.files import values
 from server.files.kinds import ImportOptions, ImportReport, table_importer
 from server.files.reader import Column, Table
-from server.roster.columns import CHILD_NUMBER
+from server.roster.columns import CANCEL, CHILD_NUMBER
 from server.roster.lookup import FACILITY_CODE, Numbers, rows_by_facility
 from server.roster.service import load_profiles
 
 COLUMNS = (
     FACILITY_CODE,
     CHILD_NUMBER,
-    Column(
-        "氏名", "name", values.text(), "見本 さくら"
-    ),  # for the reader's eye; the number decides
+    Column("氏名", "name", values.text(), "見本 さくら"),
     Column("日付", "day", values.day, "2026-06-01", required=True),
-    Column("入室時刻", "start", values.clock, "14:40", required=True, may_be_blank=True),
-    Column("退室時刻", "end", values.clock, "17:00", required=True, may_be_blank=True),
+    Column("入室時刻", "start", values.daytime, "14:40", required=True, may_be_blank=True),
+    Column("退室時刻", "end", values.daytime, "17:00", required=True, may_be_blank=True),
     Column("昼食", "lunch", values.yes_or_no),
     Column("要確認", "review", values.text(200)),
+    CANCEL,
 )
 REASON = "ファイルの取り込み"
 
@@ -60,9 +59,10 @@ class _Row:
     times: Times
     lunch: bool | None  # None: the file has no such column
     checked: bool  # its 要確認 is there, and empty
+    cancel: bool
 
     def matches(self, stay: Stay) -> bool:
-        return already_says(stay, self.times, checked=self.checked)
+        return already_says(stay, self.times, checked=self.checked and not self.cancel)
 
 
 def import_attendance(
@@ -86,13 +86,18 @@ def import_attendance(
     for key in sorted(rows):
         (at, person, day), given = key, rows[key]
         office.move_to(heads[at])
-        said = [row.lunch for row in given if row.lunch is not None]
+        said = [row.lunch and not row.cancel for row in given if row.lunch is not None]
         lunch_changes = bool(said) and any(said) != (key in lunches)
         if lunch_changes:
             office.lunch(person, tenant.zone.instant(day), served=any(said))
         stays = stored.get(key, [])
-        spare = [s for s in stays if not any(row.matches(s) for row in given)]
+        spare = [stay for stay in stays if not any(row.matches(stay) for row in given)]
         for row in given:
+            if row.cancel:
+                ends = [each for s in stays if row.matches(s) for each in (s.start_id, s.end_id)]
+                report.count(new=False, changed=bool(ends))
+                office.enter(person, Times(None, None), [each for each in ends if each])
+                continue
             if any(row.matches(stay) for stay in stays):
                 report.count(new=False, changed=lunch_changes)
                 continue
@@ -106,7 +111,8 @@ def import_attendance(
 def _checked_rows(
     tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
 ) -> dict[PersonDay, list[_Row]]:
-    numbers = Numbers(load_profiles(tx, tenant).values(), PersonKind.CHILD)
+    profiles = load_profiles(tx, tenant).values()
+    numbers, names = Numbers(profiles, PersonKind.CHILD), {p.details["name"] for p in profiles}
     rows: dict[PersonDay, list[_Row]] = defaultdict(list)
     for (line, cells), at in rows_by_facility(tx, tenant, table, options):
         day, start, end = cells["day"], cells["start"], cells["end"]
@@ -116,7 +122,9 @@ def _checked_rows(
         except ValueError as error:
             table.fault(line, "number", str(error))
             continue
-        if day.year < 2000:
+        if cells.get("name") in names and cells["name"] != (name := child.details["name"]):
+            table.fault(line, "name", f"この児童番号は {name} です。番号を確かめてください")
+        elif day.year < 2000:
             table.fault(line, "day", f"{day} は古すぎます（2000年以降）")
         elif start is None and end is None:
             table.fault(line, "start", "入室時刻と退室時刻のどちらかが必要です")
@@ -128,7 +136,13 @@ def _checked_rows(
         else:
             times = Times(*(each and tenant.zone.instant(day, each) for each in (start, end)))
             lunch = bool(cells["lunch"]) if "lunch" in cells else None
-            row = _Row(line, times, lunch, checked=cells.get("review", "") is None)
+            row = _Row(
+                line,
+                times,
+                lunch,
+                checked=cells.get("review", "") is None,
+                cancel=bool(cells.get("cancel")),
+            )
             rows[at, child.key, day].append(row)
     for line, other in _overlaps(rows):
         table.fault(line, "start", f"{other}行目の同じ児童の時間と重なっています")
@@ -141,7 +155,8 @@ def _checked_rows(
 def _overlaps(rows: dict[PersonDay, list[_Row]]) -> Iterator[tuple[int, int]]:
     """A child cannot be in two stays at once, at one facility or at two."""
     for _, keys in groupby(sorted(rows, key=itemgetter(1, 2)), key=itemgetter(1, 2)):
-        given = sorted((row for key in keys for row in rows[key]), key=lambda row: span(row.times))
+        kept = (row for key in keys for row in rows[key] if not row.cancel)
+        given = sorted(kept, key=lambda row: span(row.times))
         for earlier, later in pairwise(given):
             if span(later.times)[0] < span(earlier.times)[1] or later.times == earlier.times:
                 yield max(earlier.line, later.line), min(earlier.line, later.line)

@@ -78,12 +78,16 @@ def _monthly(child: ChildMonth, schedule_on: ScheduleOn) -> Iterator[Line]:
             )
 
 
+def sure_departure(stay: Stay) -> int | None:
+    return None if stay.end_doubt else stay.end_ms
+
+
 def _extensions(child: ChildMonth, schedule_on: ScheduleOn, zone: Zone) -> Iterator[Line]:
     # Only a departure that is sure counts, and only the last of each day.
     left: dict[date, int] = {}
     for stay in child.stays:
-        if stay.end_ms is not None and stay.end_doubt is None:
-            left[stay.day] = max(stay.end_ms, left.get(stay.day, 0))
+        if (left_ms := sure_departure(stay)) is not None:
+            left[stay.day] = max(left_ms, left.get(stay.day, 0))
 
     uses: dict[tuple[int, str, int, str, str], list[str]] = defaultdict(list)
     for day, left_ms in sorted(left.items()):

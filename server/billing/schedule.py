@@ -52,7 +52,7 @@ class Monthly(_Fee):
 
 class Extension(_Fee):
     kind: Literal["extension"]
-    after: Annotated[time, _from_text(values.clock)]
+    after: Annotated[time, _from_text(values.daytime)]
     grace_minutes: Annotated[int, Field(ge=0, le=120)] = 0
 
 
@@ -68,6 +68,7 @@ class Schedule(_Strict):
     ]
 
 
+_TOML_HINT = 'TOML の書き方が違います。金額はカンマなしの半角数字で、文字は " で囲んで書きます'
 _CAUSES = {
     "missing": "この項目が必要です",
     "extra_forbidden": "この項目は使えません。つづりを確かめてください",
@@ -97,7 +98,7 @@ def parse_schedule(text: str) -> Schedule:
         problems = _contradictions(schedule)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         line = re.search(r"line (\d+)", str(error))
-        fault = Fault(f"TOML の書き方が正しくありません（{error}）", int(line[1]) if line else None)
+        fault = Fault(f"{_TOML_HINT}（{error}）", int(line[1]) if line else None)
         raise Refusal("bad_schedule", "料金表を読めません", [fault]) from None
     except ValidationError as error:
         problems = [

@@ -12,7 +12,7 @@ from schema.server.billing import CHARGE, INVOICE
 from server.attendance.exports import review_reasons
 from server.attendance.service import read_stays
 from server.billing.plans import load_schedules
-from server.billing.rules import ChildMonth, Held, Line, charges
+from server.billing.rules import ChildMonth, Held, Line, charges, sure_departure
 from server.core.database import Database, Transaction
 from server.core.tenant import Tenant
 from server.roster.service import load_profiles
@@ -69,7 +69,9 @@ def _draft(
         for stay in child.stays:
             enrolled = child.terms_on(stay.day) is not None
             if why := review_reasons(stay, tx.now_ms, zone) if enrolled else "在籍期間の外の利用":
-                report.to_review.append(Remark(number, name, f"{stay.day} {why}"))
+                counted = enrolled and sure_departure(stay) is not None
+                effect = "退室時刻は料金の計算に使いました" if counted else "料金はかけていません"
+                report.to_review.append(Remark(number, name, f"{stay.day} {why}（{effect}）"))
         if not spells:
             continue
         draft = drafts[spells[-1][2]["household"] or f"（児童 {number}）"]

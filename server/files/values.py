@@ -119,6 +119,17 @@ def clock(cell: str) -> time:
     raise ValueError(f"{quoted(cell)}は時刻として読めません。14:40 の形で書いてください")
 
 
+def daytime(cell: str) -> time:
+    """For a club's day, in which 2:40 is a slip for 14:40."""
+    read = clock(cell)
+    if 1 <= read.hour <= 5 and not re.search("午前|AM", squeezed(cell)):
+        pm = f"{read.hour + 12}:{read.minute:02}"
+        raise ValueError(
+            f"{quoted(cell)}は早朝です。午後なら {pm}、早朝なら「午前」を付けて書きます"
+        )
+    return read
+
+
 def choice(options: Mapping[str, T]) -> Callable[[str], T]:
     known = {squeezed(word): value for word, value in options.items()}
 

@@ -26,6 +26,7 @@ def _exemption(cell: str) -> str | None:
 
 
 CHILD_NUMBER = Column("児童番号", "number", values.label, "0001", required=True)
+CANCEL = Column("取消", "cancel", values.yes_or_no)
 _UNIT = Column("支援の単位", "unit", values.label, "1")
 
 CHILDREN = (
@@ -50,8 +51,9 @@ CHILDREN = (
     Column("アレルギー", "allergies", values.text(500), "卵"),
     Column("支援区分", "support_class", values.label),
     Column("出生順", "birth_order", values.whole(1, 20, "第", "子")),
-    Column("降所予定", "leaves_at", values.clock, "17:00"),
+    Column("降所予定", "leaves_at", values.daytime, "17:00"),
     Column("お迎え", "collected_by", values.text(200), "母"),
+    CANCEL,
 )
 
 STAFF = (
@@ -66,4 +68,5 @@ STAFF = (
     Column("入職日", "starts", values.day, "2026-04-01"),
     Column("退職日", "ends", values.day),
     Column("カードID", "cards", _cards, "012E4C00000000B1"),
+    CANCEL,
 )

@@ -23,7 +23,7 @@ COLUMNS = (
     Column("種別", "kind", values.choice(KINDS), "学童"),
     Column("定員", "capacity", values.whole(0, 10_000, "人", "名"), "40"),
     Column("電話番号", "phone", values.phone, "0439-00-0001"),
-    Column("閉所時刻", "closes", values.clock, "19:00"),
+    Column("閉所時刻", "closes", values.daytime, "19:00"),
     Column("夜勤", "night_shifts", values.yes_or_no),
 )
 _DEFAULTS = {"kind": "club", "closes": time(19), "night_shifts": False}

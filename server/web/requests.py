@@ -5,7 +5,7 @@ from typing import Any
 from litestar import Request
 from litestar.types import Scope
 
-from common.errors import Refusal
+from common.errors import Refusal, quoted
 
 AnyRequest = Request[Any, Any, Any]
 
@@ -16,3 +16,10 @@ def bearer_token(scope: Scope) -> str:
     if scheme.lower() != "bearer" or not token:
         raise Refusal("unauthorised", "Authorization: Bearer のトークンが必要です")
     return token.strip()
+
+
+def only_parameters(request: AnyRequest, *names: str) -> None:
+    """A misspelt dry_run must not write, nor a misspelt facility export them all."""
+    for name in request.query_params:
+        if name not in names:
+            raise Refusal("bad_option", f"{quoted(name)}は使えません（{'、'.join(names)}）")

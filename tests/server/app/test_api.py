@@ -39,6 +39,7 @@ async def test_bad_requests_get_one_shape_of_error(office):
         ("get", "/v1/templates/plan?name=../x", None, 404, "not_found"),
         ("post", "/v1/imports/children?from=soon", None, 400, "bad_option"),
         ("post", "/v1/imports/children?from=0001-01-01", None, 400, "bad_option"),
+        ("post", "/v1/imports/children?dry-run=true", None, 400, "bad_option"),
         ("post", "/v1/imports/children", None, 400, "bad_file"),
         ("post", "/v1/billing/runs", {}, 400, "bad_request"),
         ("post", "/v1/kiosks", {"facility": "AA", "name": "\x00"}, 400, "bad_name"),

@@ -66,6 +66,24 @@ async def test_an_unsure_stay_is_confirmed_by_emptying_its_remark(office):
     assert await office.stays() == [("0001", "18:10", "18:40", "")]
 
 
+async def test_a_stay_on_the_wrong_day_can_be_cancelled(office):
+    office.move_to("19:00")
+    await office.load("attendance", day("14:00,15:00,", "16:00,18:00,あり"))
+    office.move_to("19:01")
+    file = day("16:00,18:00,あり,あり").replace("昼食", "昼食,取消")
+    assert [(await office.load("attendance", file))["changed"] for _ in range(2)] == [1, 0]
+    assert await office.export("attendance", "入室時刻", "昼食") == [("14:00", "")]
+
+
+async def test_slips_that_would_bill_wrongly_are_refused(office):
+    office.move_to("19:00")
+    file = day("2:40,17:30,", "午前5:30,08:00,髙木 空").replace("昼食", "氏名")
+    assert [f[:2] for f in await office.faults("attendance", file)] == [
+        (2, "入室時刻"),
+        (3, "氏名"),
+    ]
+
+
 async def test_an_export_made_before_the_child_left_does_not_erase_the_departure(office):
     kiosk = await office.kiosk()
     office.tap(kiosk, HANA, "15:00")

@@ -68,7 +68,8 @@ async def test_a_dry_run_reports_and_writes_nothing(office):
 
 
 async def test_a_column_left_out_changes_nothing_and_an_empty_cell_clears(office):
-    await office.load("children", rows("フリガナ", hana("")))
+    report = await office.load("children", rows("フリガナ", hana("")))
+    assert report["notices"] == ["2行目 0001 髙木 花: フリガナ タカギ ハナ→（空欄）"]
     assert (await office.export("children", "フリガナ", "料金プラン", "カードID"))[0] == (
         "",
         "ゆうやけ",
@@ -80,7 +81,9 @@ async def test_changes_apply_from_today_or_the_given_date_until_the_next_change(
     await office.load("children", rows("料金プラン", hana("ほしぞら")))
     await office.load("children", rows("料金プラン", hana("わくわく")), from_="2026-09-01")
     report = await office.load("children", rows("料金プラン", hana("別")), from_="2026-05-01")
-    assert report["notices"] == ["2行目: 料金プランを 2026-05-01 にさかのぼって変えます"]
+    assert report["notices"] == [
+        "2行目 0001 髙木 花: 料金プラン ゆうやけ→別、2026-05-01 にさかのぼります"
+    ]
     plans = [await plan_in(office, f"2026-{month:02}") for month in (4, 5, 6, 8, 9)]
     assert plans == ["ゆうやけ", "別", "ほしぞら", "ほしぞら", "わくわく"]
 
@@ -99,6 +102,28 @@ async def test_a_first_day_in_the_same_school_year_is_a_correction(office):
     assert await office.export("children", "児童番号", month="2026-04", facility="AA") == [
         ("0002",)
     ]
+
+
+async def test_a_mistyped_year_is_refused_or_can_be_taken_back(office):
+    [(_, column, _)] = await office.faults("children", rows("学年", hana("", joined="2062-04-01")))
+    assert column == "入所日"
+    for joined in ("2025-04-01", "2026-04-01"):
+        await office.load("children", rows("学年", hana("", joined=joined)))
+    assert len(await office.export("children", month="2026-03")) == 1
+    await office.load("children", rows("取消", hana("あり", joined="2025-04-01")))
+    assert await office.export("children", month="2026-03") == []
+    assert [fault[1] for fault in await office.faults("children", rows("取消", hana("あり")))] == [
+        "取消"
+    ]
+
+
+async def test_a_number_used_again_does_not_turn_one_child_into_another(office):
+    for row in ("AB,0001,別人 太郎,2026-04-01,", "AA,0001,別人 太郎,2026-06-01,"):
+        [(_, _, cause)] = await office.faults("children", rows("学年", row))
+        assert "AA の 髙木 花 の番号" in cause
+    assert (await office.load("children", rows("学年", "AB,0001,新姓 花,2026-04-01,")))[
+        "changed"
+    ] == 1
 
 
 async def test_numbers_whose_zeros_a_spreadsheet_dropped_find_their_child(office):
