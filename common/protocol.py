@@ -92,12 +92,9 @@ class _Versioned(Struct):
 
 def pack(message: Struct) -> bytes:
     text = msgspec.json.encode(message)
-    # For one tap, setting up zlib's full tables takes longer than the compressing.
-    deflater = (
-        zlib.compressobj(1, wbits=31)
-        if len(text) > 1_000
-        else zlib.compressobj(1, wbits=25, memLevel=2)
-    )
+    # One tap or one reply does not shrink, and setting up zlib's full tables takes time.
+    small = len(text) < 1_000
+    deflater = zlib.compressobj(0, wbits=25, memLevel=1) if small else zlib.compressobj(1, wbits=31)
     return deflater.compress(text) + deflater.flush()
 
 

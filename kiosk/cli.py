@@ -12,6 +12,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from cyclopts import App, Parameter
 
+from common.attendance.stays import Presence
 from common.commands import run_command
 from common.errors import Refusal, quoted
 from common.japanese import fold, tidy
@@ -114,12 +115,16 @@ def status(*, json: Annotated[bool, Parameter(help="JSON で表示する")] = Fa
 
     async def work(kiosk: Kiosk) -> None:
         found, pairing, damaged = kiosk.status(), kiosk.pairing, kiosk.store.set_aside()
+        people = kiosk.whereabouts()
+        inside, unsure = people[Presence.INSIDE], people[Presence.UNSURE]
         if json:
             where = {
                 "paired": pairing is not None,
                 "server": pairing and pairing.url,
                 "facility": pairing and pairing.facility,
                 "damaged": [str(folder) for folder in damaged],
+                "inside": inside,
+                "unsure": unsure,
             }
             print(msgspec.json.encode(where | msgspec.to_builtins(found)).decode())
             return
@@ -127,6 +132,8 @@ def status(*, json: Annotated[bool, Parameter(help="JSON で表示する")] = Fa
         print(f"サーバー: {pairing.url if pairing else '（ペアリングされていません）'}")
         print(f"未送信: {found.pending:,}件")
         print(f"時刻: {found.now:%Y-%m-%d %H:%M}{'' if found.time_known else '（未確認）'}")
+        print(f"中にいる人: {'、'.join(inside) or 'なし'}")
+        print(f"いるかどうか不確かな人: {'、'.join(unsure) or 'なし'}")
         if damaged:
             print(SET_ASIDE, *damaged, sep="\n  ")
 

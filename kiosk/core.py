@@ -7,6 +7,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from common import protocol
+from common.attendance import stays_from
+from common.attendance.scope import Days, needed
+from common.attendance.stays import Presence, presence
 from common.calendar import DEFAULT_ZONE, Zone, zone_named
 from common.errors import Refusal
 from common.events import Direction
@@ -63,6 +66,24 @@ class Kiosk:
                 now=self._zone(connection).local(now_ms),
                 time_known=known,
             )
+
+        return self.store.run(read)
+
+    def whereabouts(self) -> dict[Presence, list[str]]:
+        """Everyone's name under where they are now, as far as this kiosk knows."""
+
+        def read(connection: Connection) -> dict[Presence, list[str]]:
+            found: dict[Presence, list[str]] = {each: [] for each in Presence}
+            if roster := self.store.roster(connection):
+                now_ms, _ = self.recorder.now(connection)
+                today = Days(day := roster.zone.day(now_ms), day)
+                for member in roster.members:
+                    stays = stays_from(
+                        log.read_slices(connection, needed(member.key, today, roster)), roster
+                    )
+                    own = [stay for stay in stays if stay.person == member.key]
+                    found[presence(member.key, own, now_ms, roster.zone)].append(member.name)
+            return found
 
         return self.store.run(read)
 

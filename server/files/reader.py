@@ -1,7 +1,7 @@
 """The one table reader: finds the headings, parses each cell, and collects every fault."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -43,6 +43,12 @@ class Table:
     records: list[Record] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+
+    def take_records(self) -> Iterator[Record]:
+        """Gives each record up as it goes, so that a large file is not held twice."""
+        self.records.reverse()
+        while self.records:
+            yield self.records.pop()
 
     def fault(self, line: int, name: str | None, message: str) -> None:
         heading = next((column.heading for column in self.columns if column.field == name), None)

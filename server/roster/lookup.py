@@ -21,7 +21,7 @@ def rows_by_facility(
     """The rows whose facility exists and is the one asked for; the others become faults."""
     ids = {code: at for at, code in facility_codes(tx, tenant).items()}
     only = facility_id_of(tx, tenant, options.facility) if options.facility else None
-    for record in table.records:
+    for record in table.take_records():
         code = record.values["code"]
         if code not in ids:
             table.fault(record.line, "code", unknown_facility(code))

@@ -6,7 +6,6 @@ and pcscd has one fixed socket, which a bind mount brings out into a private fol
 
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -41,7 +40,7 @@ class PcscBay:
         )
 
     def do(self, command):
-        """start, start-empty, kill, freeze, thaw, insert CARD or remove."""
+        """start, start-empty, kill, insert CARD or remove."""
         print(command, file=self._helper.stdin, flush=True)
         assert self._helper.stdout.readline() == "done\n"
 
@@ -104,8 +103,6 @@ def _obey():
             elif command == "kill":
                 pcscd.kill()
                 pcscd.wait()
-            elif command in ("freeze", "thaw"):
-                pcscd.send_signal(signal.SIGSTOP if command == "freeze" else signal.SIGCONT)
             elif command == "insert":
                 card = _insert(*arguments)
             else:

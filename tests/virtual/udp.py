@@ -9,7 +9,6 @@ from operator import xor
 class UdpField:
     def __init__(self):
         self.card, self.transit_idm, self.garbled = None, None, False
-        self.empty_polls = 0
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.bind(("127.0.0.1", 0))
         self._socket.settimeout(0.1)
@@ -23,7 +22,7 @@ class UdpField:
         self.card = bytes.fromhex(card)
 
     def remove(self):
-        self.card, self.empty_polls = None, 0
+        self.card = None
 
     def close(self):
         self._open = False
@@ -39,9 +38,7 @@ class UdpField:
             rate, _, frame = datagram.decode().partition(" ")
             if self.garbled:
                 self._socket.sendto(f"{rate} xyz".encode(), sender)
-            elif self.card is None:
-                self.empty_polls += 1
-            elif rate in ("212F", "106A"):
+            elif self.card and rate in ("212F", "106A"):
                 answer = (self._felica if rate == "212F" else self._type_a)(bytes.fromhex(frame))
                 if answer:
                     self._socket.sendto(f"{rate} {answer.hex()}".encode(), sender)

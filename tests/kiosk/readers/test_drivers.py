@@ -44,6 +44,10 @@ def test_every_kind_of_card_has_its_one_id_and_a_lying_card_is_one_read(commands
     swap(field, HANA)
     assert next_card(door) == HANA
     assert door.out.empty()
+    field.remove()
+    time.sleep(1.5 if field.reader == "pcsc" else 5)  # on udp, one empty round takes 3 s
+    field.insert(HANA)
+    assert json.loads(door.out.get(timeout=30))["card"] == HANA
 
 
 def test_a_hung_driver_is_replaced_and_the_lying_card_is_not_read_again(commands, field):

@@ -37,6 +37,17 @@ async def test_offline_taps_become_a_stay_and_a_charge(office):
     assert ("0001", "延長料", "400") in await office.export("charges", "児童番号", "項目", "金額")
 
 
+async def test_an_offline_kiosk_says_who_is_inside_and_of_whom_it_is_unsure(office):
+    kiosk = await office.kiosk()
+    for card, clock in ((HANA, "15:00"), (SORA, "15:00"), (SORA, "15:05")):
+        office.tap(kiosk, card, clock)
+    assert kiosk.whereabouts() == {
+        "inside": ["髙木 花"],
+        "unsure": ["髙木 空"],
+        "outside": ["森 恵"],
+    }
+
+
 async def test_a_lost_reply_is_sent_again_and_stored_once(office):
     kiosk = await office.kiosk()
     tap = office.tap(kiosk, HANA, "15:00")
