@@ -25,6 +25,7 @@ CLONED = "同じSDカードの複製が動いています。本部に連絡し�
 BATCH_EVENTS = 1_000  # marking more as sent would hold up a greeting
 HEARTBEAT_S = 60
 _LONGEST_RETRY_S = 15
+_BREATH_S = 0.01  # between batches, so that a greeting waits behind one step at most
 
 
 class Link:
@@ -69,7 +70,7 @@ class Link:
         while True:
             due.clear()
             try:
-                pause_s = 0.0 if await step() else HEARTBEAT_S
+                pause_s = _BREATH_S if await step() else HEARTBEAT_S
             except Exception as error:  # whatever goes wrong with sync, the door stays open
                 trouble = (
                     error
@@ -86,10 +87,9 @@ class Link:
                     (self._pull_due if due is self._push_due else self._push_due).set()
                 failures, self.trouble = 0, None
             self.on_change()
-            if pause_s:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause_s):
-                        await due.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause_s):
+                    await due.wait()
 
     def _tie_to_own_clock(self, connection: Connection) -> None:
         """NTP may be reachable while the server is not."""
@@ -129,7 +129,8 @@ class Link:
                 log.save_cursor(connection, "pushed", reply.cursor)
             trip_ms = heard["uptime_ms"] - sent["uptime_ms"]
             self._recorder.heard_server(connection, heard, reply.now_ms, trip_ms)
-            if abs(reply.now_ms - self._pruned_ms) > DAY_MS:
+            # Pruning reads the whole log, so it waits for a push with nothing in it.
+            if not batch and abs(reply.now_ms - self._pruned_ms) > DAY_MS:
                 log.prune(connection, reply.now_ms, heard["boot"])
                 self._pruned_ms = reply.now_ms
             return log.any_pending(connection)

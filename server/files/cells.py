@@ -49,10 +49,10 @@ def readings(data: bytes) -> Iterator[Rows]:
     if data.startswith(b"PK\x03\x04"):
         yield from _sheets(data)
         return
-    text = text_of(data)
-    _refuse_long(max(text.count("\n"), text.count("\r")))
+    utf8 = text_of(data).encode()  # a StringIO would take four bytes a character
+    _refuse_long(max(utf8.count(b"\n"), utf8.count(b"\r")))
     for separator in ",\t;":
-        yield _separated(text, separator)
+        yield _separated(utf8, separator)
 
 
 def _refuse_long(rows: int) -> None:
@@ -65,9 +65,9 @@ def _refuse_wide(too_wide: bool) -> None:
         raise Refusal("too_large", "表が広すぎます。表から遠く離れたセルに値が残っていませんか")
 
 
-def _separated(text: str, separator: str) -> Rows:
+def _separated(utf8: bytes, separator: str) -> Rows:
     def lines() -> Iterator[str]:
-        for each in io.StringIO(text, newline=""):
+        for each in io.TextIOWrapper(io.BytesIO(utf8), "utf-8", newline=""):
             _refuse_wide(each.count(separator) >= MAX_COLUMNS)
             yield each
 
