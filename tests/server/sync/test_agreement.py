@@ -69,6 +69,19 @@ async def test_any_arrival_order_gives_the_stays_of_the_whole_set(office, tmp_pa
     await asyncio.to_thread(check)
 
 
+@pytest.mark.parametrize(("night_shifts", "chosen"), [("なし", Direction.LEAVE), ("あり", None)])
+async def test_a_late_tap_redraws_a_shift_on_both_sides_of_midnight(office, night_shifts, chosen):
+    await office.load("facilities", f"施設コード,施設名,夜勤\nAA,あおぞらクラブ,{night_shifts}")
+    front, back = await office.kiosk(), await office.kiosk()
+    office.tap(front, TEACHER, "16:00")
+    office.tap(back, TEACHER, "01:00", 1, chosen)
+    for kiosk in (back, front):
+        await kiosk.sync()
+    assert await office.export("shifts", "日付", "出勤時刻", "退勤時刻") == [
+        ("2026-06-01", "16:00", "01:00")
+    ]
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_two_kiosks_and_the_server_agree_after_a_rough_week(office, seed):
     chance = random.Random(seed)
