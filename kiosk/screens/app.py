@@ -102,7 +102,6 @@ class KioskApp(App[None]):
                 card = self._wedge.enter(time.monotonic())
             except ValueError:
                 self._show(messages.MISREAD)
-                self._ask(None)
             else:
                 if card:
                     self.tap(card)
@@ -111,10 +110,7 @@ class KioskApp(App[None]):
         return True
 
     def tap(self, card: str) -> None:
-        """Replaces whatever is showing: the next child never waits for the last greeting.
-
-        An open question goes too, or this child could answer it for the one before.
-        """
+        """Replaces whatever is showing: the next child never waits for the last greeting."""
         chosen, self._chosen = self._chosen, None
         try:
             greeting = self.kiosk.tap(card, chosen)
@@ -122,8 +118,8 @@ class KioskApp(App[None]):
             self._failed(failure)
             return
         self.health.storage = None
-        self._show(messages.for_greeting(greeting))
-        self._ask(greeting if greeting.doubt and not chosen else None)
+        asking = greeting if greeting.doubt and not chosen else None
+        self._show(messages.for_greeting(greeting), asking)
 
     def action_choose(self, way: str) -> None:
         """Answers the question, or else says which way the next tap goes."""
@@ -134,7 +130,6 @@ class KioskApp(App[None]):
             except StorageFailure as failure:
                 self._failed(failure)
                 return
-            self._ask(None)
             self._show(messages.for_direction(asking.member, direction))
         else:
             self._choose(None if direction is self._chosen else direction)
@@ -143,7 +138,6 @@ class KioskApp(App[None]):
     def clear(self) -> None:
         """Back to the clock, as after a while with no tap."""
         self._show(None)
-        self._ask(None)
         self._choose(None)
         self.draw_status()
 
@@ -170,25 +164,20 @@ class KioskApp(App[None]):
     def _failed(self, failure: StorageFailure) -> None:
         self.health.storage = failure
         self._show(messages.NOT_RECORDED)
-        self._ask(None)
 
-    def _show(self, message: Message | None) -> None:
-        self.stage.message = message
+    def _show(self, message: Message | None, asking: Greeting | None = None) -> None:
+        """A question lasts only as long as its greeting, or the next child could answer it."""
+        self.stage.message, self._asking = message, asking
         self.stage.draw()
+        self._draw_choices()
         if message:
             self.call_after_refresh(self._sound, message.cue)
-            self._after("greeting", GREETING_S, partial(self._show, None))
+            self._after("greeting", QUESTION_S if asking else GREETING_S, partial(self._show, None))
             self._draw_status_soon()
 
     def _sound(self, cue: Cue) -> None:
         if not self._speaker.play(cue) and self.kiosk.settings.sound:
             self.bell()
-
-    def _ask(self, greeting: Greeting | None) -> None:
-        self._asking = greeting
-        self._draw_choices()
-        if greeting:
-            self._after("greeting", QUESTION_S, self.clear)  # the name stays up as long
 
     def _choose(self, direction: Direction | None) -> None:
         self._chosen = direction
