@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -11,6 +11,7 @@ from common.attendance import stays_from
 from common.attendance.scope import Days, needed
 from common.attendance.stays import Presence, presence
 from common.calendar import DEFAULT_ZONE, Zone, zone_named
+from common.clock import DISPUTE_MS
 from common.errors import Refusal
 from common.events import Direction
 from common.protocol import PairReply, PairRequest
@@ -88,15 +89,18 @@ class Kiosk:
         return self.store.run(read)
 
     def confirm_time(self, local: datetime, by: str) -> None:
-        zone = self.store.run(self._zone)
-        self.recorder.confirm_time(zone.instant(local.date(), local.time()), by)
-        if abs(
-            (now := self.status().now).replace(tzinfo=None) - local.replace(tzinfo=None)
-        ) > timedelta(minutes=2):
-            raise Refusal(
-                "time_known",
-                f"時刻はサーバーか NTP で確認済み（{now:%Y-%m-%d %H:%M}）なので、変えません",
-            )
+        def confirm(connection: Connection) -> None:
+            zone = self._zone(connection)
+            told_ms = zone.instant(local.date(), local.time())
+            self.recorder.confirm_time(connection, told_ms, by)
+            now_ms, _ = self.recorder.now(connection)
+            if abs(now_ms - told_ms) > DISPUTE_MS:  # a better source disagrees: roll back
+                now = f"{zone.local(now_ms):%Y-%m-%d %H:%M}"
+                raise Refusal(
+                    "time_known", f"時刻はサーバーか NTP で確認済み（{now}）なので、変えません"
+                )
+
+        self.store.run(confirm)
 
     async def sync(self) -> None:
         if self.link is None:

@@ -51,10 +51,9 @@ class Recorder:
         if not agrees or timeline.source(stamp["boot"]) is not TimeSource.SERVER:
             self._tie(connection, stamp, now_ms, TimeSource.SERVER)
 
-    def confirm_time(self, true_ms: int, by: str) -> None:
+    def confirm_time(self, connection: Connection, true_ms: int, by: str) -> None:
         """A manager's word. It puts right this boot's earlier taps too."""
-        stamp = self.clock.stamp()
-        self.store.run(lambda c: self._tie(c, stamp, true_ms, TimeSource.MANAGER, by))
+        self._tie(connection, self.clock.stamp(), true_ms, TimeSource.MANAGER, by)
 
     def _guess(self, connection: Connection, stamp: Stamp) -> int:
         latest, wall_ms = log.latest_time(connection), stamp["wall_ms"]

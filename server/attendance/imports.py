@@ -91,19 +91,21 @@ def import_attendance(
         if lunch_changes:
             office.lunch(person, tenant.zone.instant(day), served=any(said))
         stays = stored.get(key, [])
+        for row in (row for row in given if row.cancel):
+            cancelled = [stay for stay in stays if row.matches(stay)]
+            report.count(new=False, changed=bool(cancelled))
+            office.void(person, [end for s in cancelled for end in (s.start_id, s.end_id) if end])
+            stays = [stay for stay in stays if stay not in cancelled]
+        given = [row for row in given if not row.cancel]
         spare = [stay for stay in stays if not any(row.matches(stay) for row in given)]
         for row in given:
-            if row.cancel:
-                ends = [each for s in stays if row.matches(s) for each in (s.start_id, s.end_id)]
-                report.count(new=False, changed=bool(ends))
-                office.enter(person, Times(None, None), [each for each in ends if each])
-                continue
             if any(row.matches(stay) for stay in stays):
                 report.count(new=False, changed=lunch_changes)
                 continue
             replaced = replaced_by(row.times, spare) if spare else []
             report.count(new=not replaced, changed=True)
-            office.enter(person, row.times, replaced)
+            office.void(person, replaced)
+            office.enter(person, row.times)
     office.flush()
     return report
 
@@ -188,8 +190,8 @@ class _Office:
             record(self._tx, [log.Batch(self._head, events)])
             self._events = []
 
-    def enter(self, person: str, times: Times, replaced: list[str]) -> None:
-        for target in replaced:
+    def void(self, person: str, targets: list[str]) -> None:
+        for target in targets:
             if target not in self._voided:
                 self._voided.add(target)
                 self._events.append(
@@ -198,6 +200,8 @@ class _Office:
                         person=person, target=target, replaces=tuple(self._corrections[target]),
                     )
                 )  # fmt: skip
+
+    def enter(self, person: str, times: Times) -> None:
         for direction, at_ms in zip(Direction, times, strict=True):
             if at_ms is not None:
                 self._events.append(

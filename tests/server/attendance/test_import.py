@@ -75,6 +75,13 @@ async def test_a_stay_on_the_wrong_day_can_be_cancelled(office):
     assert await office.export("attendance", "入室時刻", "昼食") == [("14:00", "")]
 
 
+async def test_a_row_beside_a_cancelled_one_is_not_lost_with_it(office):
+    office.move_to("19:00")
+    await office.load("attendance", day("14:00,18:00,"))
+    await office.load("attendance", day("14:00,18:00,あり", "14:00,,").replace("昼食", "取消"))
+    assert await office.stays() == [("0001", "14:00", "", "")]
+
+
 async def test_slips_that_would_bill_wrongly_are_refused(office):
     office.move_to("19:00")
     file = day("2:40,17:30,", "午前5:30,08:00,髙木 空").replace("昼食", "氏名")

@@ -238,6 +238,13 @@ async def test_a_boot_that_never_met_the_server(office, help_came):
         assert fees == ["月額利用料", "延長料"]
 
 
+async def test_a_confirmation_that_is_refused_stores_nothing(office):
+    kiosk = await office.kiosk()
+    with pytest.raises(Refusal, match="確認済み（2026-06-01 13:00）"):
+        kiosk.confirm_time(ZONE.local(at("16:00")), "森")
+    assert kiosk.status().pending == 0
+
+
 async def test_events_are_kept_until_acknowledged_and_then_for_90_days(office):
     kiosk = await office.kiosk()
     office.tap(kiosk, HANA, "15:00")
