@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from common.errors import Refusal, quoted
 from common.japanese import fold
+from common.words import say
 
 MINUTE_MS = 60_000
 HOUR_MS = 60 * MINUTE_MS
@@ -26,6 +27,9 @@ class Zone:
         self._day_of_quarter: Callable[[int], date] = lru_cache(maxsize=8192)(
             lambda quarter: self.local(quarter * _QUARTER_MS).date()
         )
+        self._clock_of_minute: Callable[[int], str] = lru_cache(maxsize=8192)(
+            lambda minute: self.local(minute * MINUTE_MS).time().isoformat("minutes")
+        )
         self.instant = lru_cache(maxsize=8192)(self._instant)
 
     def local(self, at_ms: int) -> datetime:
@@ -36,8 +40,7 @@ class Zone:
 
     def clock(self, at_ms: int) -> str:
         """17:05. Seconds are dropped, never rounded up."""
-        local = self.local(at_ms)
-        return f"{local.hour:02}:{local.minute:02}"
+        return self._clock_of_minute(at_ms // MINUTE_MS)
 
     def _instant(self, day: date, clock: time = time.min) -> int:
         return round(datetime.combine(day, clock, self._zone).timestamp() * 1000)
@@ -56,7 +59,9 @@ class Month:
     def parse(cls, text: str) -> "Month":
         found = re.fullmatch(r"(20[0-9]{2})[-/年](0?[1-9]|1[0-2])月?", fold(text))
         if not found:
-            raise Refusal("bad_month", f"月は 2026-06 の形で指定してください: {quoted(text)}")
+            raise Refusal(
+                "bad_month", say("月は 2026-06 の形で指定してください: {text}", text=quoted(text))
+            )
         return cls(date(int(found[1]), int(found[2]), 1))
 
     @classmethod
@@ -65,7 +70,15 @@ class Month:
 
     @property
     def last(self) -> date:
-        return (self.first + 31 * ONE_DAY).replace(day=1) - ONE_DAY
+        return self.shifted(1).first - ONE_DAY
+
+    def shifted(self, months: int) -> "Month":
+        year, month = divmod(self.first.year * 12 + self.first.month - 1 + months, 12)
+        return Month(date(year, month + 1, 1))
+
+    @property
+    def days(self) -> list[date]:
+        return [self.first.replace(day=number + 1) for number in range(self.last.day)]
 
     def __str__(self) -> str:
         return f"{self.first:%Y-%m}"
@@ -74,3 +87,8 @@ class Month:
 def school_year(day: date) -> int:
     """年度: April to March."""
     return day.year - (day.month < 4)
+
+
+def first_day_of(year: int) -> date:
+    """Of a school year."""
+    return date(year, 4, 1)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from common.errors import quoted
 from common.japanese import fold
+from common.words import say
 
 # Type A has 4, 7 or 10 bytes; a FeliCa IDm has 8.
 SIZES = (4, 7, 8, 10)
@@ -22,7 +23,7 @@ class CardFormat(StrEnum):
 
 def card_from_bytes(uid: bytes) -> str:
     if len(uid) not in SIZES:
-        raise ValueError(f"カードIDの長さ（{len(uid)}バイト）が正しくありません")
+        raise ValueError(say("カードIDの長さ（{uid}バイト）が正しくありません", uid=len(uid)))
     return uid.hex().upper()
 
 
@@ -33,7 +34,9 @@ def card_from_text(text: str, form: CardFormat = CardFormat.HEX) -> str:
     elif re.match(PATTERN, digits):
         uid = bytes.fromhex(digits)
     else:
-        raise ValueError(f"{quoted(text)}はカードID（16進数で8・14・16・20桁）ではありません")
+        raise ValueError(
+            say("{text}はカードID（16進数で8・14・16・20桁）ではありません", text=quoted(text))
+        )
     backwards = form in (CardFormat.HEX_REVERSED, CardFormat.DECIMAL_REVERSED)
     return card_from_bytes(uid[::-1] if backwards else uid)
 
@@ -45,4 +48,4 @@ def _decimal_bytes(digits: str) -> bytes:
         for size in SIZES:
             if int(digits) < 256**size and len(digits) <= len(str(256**size)):
                 return int(digits).to_bytes(size)
-    raise ValueError(f"{quoted(digits)}は10進数のカードIDではありません")
+    raise ValueError(say("{digits}は10進数のカードIDではありません", digits=quoted(digits)))

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from common.words import say
+
 
 @dataclass(frozen=True)
 class Fault:
-    """One thing wrong in a file, and where."""
+    """One thing wrong in a file or a request, and where."""
 
     message: str
     line: int | None = None
-    column: str | None = None
+    column: str | None = None  # its heading
+    field: str | None = None  # its name in the API
 
     def __str__(self) -> str:
-        line = f"{self.line}行目" if self.line else ""
+        line = say("{line}行目", line=self.line) if self.line else ""
         column = f"「{self.column}」" if self.column else ""
         return f"{line}{column}: {self.message}" if line or column else self.message
 

@@ -8,6 +8,11 @@ import jaconv
 _COMBINING = re.compile(".[\u0300-\u036f\u3099\u309a]+")
 _HALF_WIDTH_KANA = re.compile("[\uff61-\uff9f]+")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
+# Forms of a family name's kanji that people cannot be expected to type apart.
+_VARIANTS = str.maketrans(
+    "髙﨑嵜𠮷邊邉齋齊斎澤濱濵德廣嶋嶌栁櫻國眞惠龍瀨槗冨萬條黑",
+    "高崎崎吉辺辺斉斉斉沢浜浜徳広島島柳桜国真恵竜瀬橋富万条黒",
+)
 
 
 def fold(text: str) -> str:
@@ -34,3 +39,8 @@ def hiragana(text: str) -> str:
 
 def katakana(text: str) -> str:
     return jaconv.hira2kata(text)
+
+
+def searchable(text: str) -> str:
+    """The form in which names are searched: one kana, one width, one case, no spaces."""
+    return "".join(katakana(fold(text)).upper().translate(_VARIANTS).split())

@@ -50,12 +50,14 @@ class PushRequest(Struct):
     """With no events, this is a kiosk's sign of life."""
 
     protocol: int
-    run: Hex
+    sender: Hex  # the server does not send a sender's events back to it
     device: Hex  # differs between two copies of one SD card
     uptime_ms: Millis
     pending: Count
     acknowledged: Cursor
     events: list[Raw]  # decoded one by one, so that a bad event cannot hold up the rest
+    wall_ms: Annotated[int, Meta(gt=-(2**46), lt=2**46)] | None = None
+    reader: Annotated[str, Meta(pattern=r"^[a-z_]{0,20}\Z")] = ""  # its state, if it can be asked
 
 
 class PushReply(Struct):
@@ -68,7 +70,7 @@ class PushReply(Struct):
 
 class PullRequest(Struct):
     protocol: int
-    run: Hex
+    sender: Hex
     cursor: Cursor
     roster_stamp: Hex
     wait_s: Annotated[float, Meta(ge=0, le=MAX_WAIT_S)]

@@ -1,12 +1,13 @@
 """What a door needs to know of its facility: the hours, and whose card is whose, with dates."""
 
-from datetime import date, time
+from datetime import date
 from enum import StrEnum
 from functools import cached_property
 
 from msgspec import Struct
 
 from common.calendar import Zone, zone_named
+from common.opening import Hours, Period, kind_of_day
 
 
 class PersonKind(StrEnum):
@@ -41,17 +42,12 @@ class Member(Struct, frozen=True, gc=False):
     holdings: tuple[Holding, ...]
 
 
-class Hours(Struct, frozen=True, gc=False):
-    starts: date
-    closes: time
-    night_shifts: bool
-
-
 class Roster(Struct, frozen=True, dict=True):
     name: str
     zone_name: str
     hours: tuple[Hours, ...]  # by start date; the first also covers all earlier days
     members: tuple[Member, ...]
+    periods: tuple[Period, ...] = ()  # without closures, which change no closing time
 
     @cached_property
     def zone(self) -> Zone:
@@ -84,3 +80,14 @@ class Roster(Struct, frozen=True, dict=True):
             if hours.starts <= day:
                 return hours
         return self.hours[0]
+
+    @cached_property
+    def _closings(self) -> dict[date, int]:
+        return {}
+
+    def closing_ms(self, day: date) -> int:
+        if day not in self._closings:
+            hours = self.hours_on(day)
+            _, closes = hours.of(kind_of_day(day, hours, self.periods))
+            self._closings[day] = self.zone.instant(day, closes)
+        return self._closings[day]

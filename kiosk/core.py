@@ -21,6 +21,7 @@ from kiosk.clock import Clock
 from kiosk.door import Door, Greeting
 from kiosk.folder import Pairing, load_pairing, save_pairing
 from kiosk.link import Link
+from kiosk.readers.report import ReaderState
 from kiosk.recorder import Recorder
 from kiosk.settings import Settings
 from kiosk.store import Store
@@ -56,6 +57,10 @@ class Kiosk:
     def answer(self, greeting: Greeting, direction: Direction) -> None:
         self._door.answer(greeting, direction)
         self._send_soon()
+
+    def reader_changed(self, state: ReaderState) -> None:
+        if self.link:
+            self.link.report_reader(state)
 
     def status(self) -> Status:
         def read(connection: Connection) -> Status:

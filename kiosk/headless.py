@@ -11,7 +11,7 @@ import msgspec
 from common.cards import card_from_text
 from common.errors import Refusal
 from kiosk.core import Kiosk
-from kiosk.readers.report import STATE_WORDS
+from kiosk.readers.report import STATE_WORDS, ReaderState
 from kiosk.readers.supervisor import KEYBOARD, supervise
 from kiosk.sound import Cue, Speaker
 from kiosk.store import SET_ASIDE, StorageFailure
@@ -48,7 +48,11 @@ class HeadlessDoor:
             await _each_input_line(self._typed)
         else:
             types = self._kiosk.settings.card_types
-            await supervise(reader, types, self._tap, lambda s: self._say("reader", STATE_WORDS[s]))
+            await supervise(reader, types, self._tap, self._reader_changed)
+
+    def _reader_changed(self, state: ReaderState) -> None:
+        self._say("reader", STATE_WORDS[state])
+        self._kiosk.reader_changed(state)
 
     def _typed(self, line: str) -> None:
         try:

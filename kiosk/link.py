@@ -36,11 +36,18 @@ class Link:
         self._recorder, self._store, self._client = recorder, recorder.store, client
         self._batch_events = BATCH_EVENTS
         self._pruned_ms = 0
+        self._reader = ""
         self._push_due, self._pull_due = asyncio.Event(), asyncio.Event()
 
     def nudge(self) -> None:
         """There is something new to send."""
         self._push_due.set()
+
+    def report_reader(self, state: str) -> None:
+        """The office sees a dead reader at once, not when a day's taps are missing."""
+        if state != self._reader:
+            self._reader = state
+            self.nudge()
 
     async def close(self) -> None:
         await self._client.close()
@@ -102,12 +109,14 @@ class Link:
         sent = self._recorder.clock.stamp()
         request = PushRequest(
             protocol=protocol.VERSION,
-            run=self._store.sender,
+            sender=self._store.sender,
             device=self._device(sent["boot"]),
             uptime_ms=sent["uptime_ms"],
             pending=pending - len(batch),
             acknowledged=state.pushed,
             events=[msgspec.Raw(body) for _, body in batch],
+            wall_ms=sent["wall_ms"],
+            reader=self._reader,
         )
         try:
             reply = await self._client.call("push", request, PushReply)
@@ -154,8 +163,8 @@ class Link:
     async def pull(self, wait_s: float = 0) -> bool:
         """Takes one page of the facility's changes. Returns whether there are more."""
         state = self._store.run(log.read_state)
-        run = self._store.sender
-        request = PullRequest(protocol.VERSION, run, state.pulled, state.roster_stamp, wait_s)
+        sender = self._store.sender
+        request = PullRequest(protocol.VERSION, sender, state.pulled, state.roster_stamp, wait_s)
         try:
             reply = await self._client.call("pull", request, PullReply)
         except Refusal as refusal:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
-from datetime import date
+from datetime import date, time
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -28,8 +28,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
 
-# ForEach hands values straight to the driver; this is how SQLAlchemy itself writes a date.
+# ForEach hands values straight to the driver; this is how SQLAlchemy itself writes them.
 sqlite3.register_adapter(date, date.isoformat)
+sqlite3.register_adapter(time, lambda clock: clock.isoformat("microseconds"))
 
 
 class _JsonElements(FunctionElement[Any]):
@@ -55,15 +56,19 @@ class Keys:
     """
 
     def __init__(self, *types: type[TypeEngine[Any]]) -> None:
-        elements = _JsonElements(bindparam("keys", type_=Text))
-        self.table = elements.table_valued("value").alias("wanted")
-        self._columns = [
-            cast(self.table.c.value.op("->>")(literal_column(str(index))), kind)
+        elements = _JsonElements(bindparam("keys", type_=Text)).table_valued("value").alias("keys")
+        columns = (
+            cast(elements.c.value.op("->>")(literal_column(str(index))), kind).label(f"k{index}")
             for index, kind in enumerate(types)
-        ]
+        )
+        # Under row-level security PostgreSQL uses an index only for a key that is a plain column,
+        # and OFFSET keeps it from folding the casts into the join.
+        self.table = (
+            select(*columns).suffix_with("OFFSET 0", dialect="postgresql").subquery("wanted")
+        )
 
     def __getitem__(self, index: int) -> ColumnElement[Any]:
-        return self._columns[index]
+        return self.table.c[index]
 
     @staticmethod
     def of(keys: Iterable[Sequence[Any]]) -> dict[str, str]:

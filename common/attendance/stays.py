@@ -123,7 +123,7 @@ def _first_doubt(mark: Mark, kind: PersonKind, overnight: bool, roster: Roster) 
     hours = roster.hours_on(mark.day)
     if kind is PersonKind.RESIDENT or (kind is PersonKind.STAFF and hours.night_shifts):
         return None
-    late = mark.at_ms >= roster.zone.instant(mark.day, hours.closes) - NEAR_CLOSING_MS
+    late = mark.at_ms >= roster.closing_ms(mark.day) - NEAR_CLOSING_MS
     return Doubt.NEAR_CLOSING if late else None
 
 

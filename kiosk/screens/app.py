@@ -159,6 +159,7 @@ class KioskApp(App[None]):
 
     def _reader_changed(self, state: ReaderState) -> None:
         self.health.reader = state
+        self.kiosk.reader_changed(state)
         self.draw_status()
 
     def _failed(self, failure: StorageFailure) -> None:

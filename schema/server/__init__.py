@@ -1,6 +1,17 @@
 """The server's database: one module of tables per subject."""
 
-from schema.server import accounts, attendance, billing, feed, roster, sync
+from schema.server import accounts, attendance, audit, billing, bulk, calendar, feed, roster, sync
 from schema.server.base import METADATA
 
-__all__ = ["METADATA", "accounts", "attendance", "billing", "feed", "roster", "sync"]
+__all__ = [
+    "METADATA",
+    "accounts",
+    "attendance",
+    "audit",
+    "billing",
+    "bulk",
+    "calendar",
+    "feed",
+    "roster",
+    "sync",
+]

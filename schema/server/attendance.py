@@ -2,20 +2,24 @@
 
 from datetime import date
 
-from sqlalchemy import BigInteger, CheckConstraint
+from sqlalchemy import BigInteger, CheckConstraint, text
 from sqlmodel import Field
 
 from schema.base import table_of
-from schema.server.base import TenantModel, of_facility, of_person
+from schema.server.base import TenantModel, of_facility, of_person, partial_index
+
+# Open or unsure: the few stays that the overview and the review list look for.
+UNSETTLED = text("(end_ms IS NULL OR start_doubt IS NOT NULL OR end_doubt IS NOT NULL)")
 
 
 class StoredStay(TenantModel, table=True):
-    """One index, by day, so that a tap rewrites one page and a club's afternoon the same one."""
+    """Keyed by day, so that a tap rewrites one page and a club's afternoon the same one."""
 
     __tablename__ = "stay"
     __table_args__ = (
         CheckConstraint("start_ms IS NOT NULL OR end_ms IS NOT NULL", name="has_a_time"),
         CheckConstraint("end_ms >= start_ms", name="in_order"),
+        partial_index("ix_stay_unsettled", UNSETTLED, "organisation_id", "day", "facility_id"),
         of_facility(),
         of_person(),
         {"sqlite_with_rowid": False},
@@ -34,4 +38,19 @@ class StoredStay(TenantModel, table=True):
     end_doubt: str | None
 
 
+class StrayCard(TenantModel, table=True):
+    """A day's reads of a card that was nobody's at that facility."""
+
+    __tablename__ = "stray_card"
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    card: str = Field(primary_key=True)
+    day: date = Field(primary_key=True)
+    reads: int
+    last_ms: int = Field(sa_type=BigInteger)
+    dismissed: bool
+
+
 STAY = table_of(StoredStay)
+STRAY_CARD = table_of(StrayCard)

@@ -1,6 +1,6 @@
 """The pieces from which the server's tables are made."""
 
-from sqlalchemy import CheckConstraint, ForeignKeyConstraint
+from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, TextClause
 from sqlmodel import Field, SQLModel
 
 from schema.base import new_metadata
@@ -33,3 +33,8 @@ def of_person() -> ForeignKeyConstraint:
 
 def one_of(column: str, *values: str) -> CheckConstraint:
     return CheckConstraint(f"{column} IN ({', '.join(map(repr, values))})", name=column)
+
+
+def partial_index(name: str, where: TextClause, *columns: str) -> Index:
+    """A query must spell the same condition, without parameters, to use it."""
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)

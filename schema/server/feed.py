@@ -19,6 +19,7 @@ class Feed(TenantModel, table=True):
     sender: str
     sender_after: int
     roster_stamp: str
+    past_stamp: str  # of the last commit that changed a child's earlier day
 
 
 class FeedRoster(TenantModel, table=True):

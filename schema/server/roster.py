@@ -2,11 +2,18 @@
 
 from datetime import date, time
 
-from sqlalchemy import BigInteger, CheckConstraint, Index, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    ForeignKeyConstraint,
+    Index,
+    UniqueConstraint,
+    text,
+)
 from sqlmodel import Field
 
 from schema.base import table_of
-from schema.server.base import TenantModel, of_facility, of_person, one_of
+from schema.server.base import TenantModel, of_facility, of_person, one_of, partial_index
 
 
 class Facility(TenantModel, table=True):
@@ -22,6 +29,8 @@ class Facility(TenantModel, table=True):
     kind: str
     capacity: int | None
     phone: str | None
+    nfc: bool
+    manual_enrolment: bool
 
 
 class FacilityHours(TenantModel, table=True):
@@ -32,16 +41,37 @@ class FacilityHours(TenantModel, table=True):
     starts: date = Field(primary_key=True)
     closes: time
     night_shifts: bool
+    weekdays: str
+    opens: time
+    saturday_opens: time
+    saturday_closes: time | None
+    full_day_opens: time
+    full_day_closes: time | None
+    lunch_at: time
+    dinner_at: time
+
+
+class Unit(TenantModel, table=True):
+    """支援の単位."""
+
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    capacity: int | None
 
 
 class Person(TenantModel, table=True):
     __table_args__ = (
         CheckConstraint("key = kind || ':' || number", name="key"),
         one_of("kind", "child", "staff", "resident"),
+        Index(None, "bare_number", "organisation_id"),
     )
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     key: str = Field(primary_key=True)
+    bare_number: str  # without leading zeros, as a spreadsheet would save it
+    public_id: str = Field(unique=True)
     kind: str
     number: str
     name: str
@@ -72,7 +102,6 @@ class Terms(TenantModel, table=True):
 
     __table_args__ = (
         CheckConstraint("hourly_yen IS NULL OR hourly_yen >= 0", name="wage"),
-        Index(None, "facility_id"),
         of_person(),
         of_facility(),
     )
@@ -87,6 +116,7 @@ class Terms(TenantModel, table=True):
     weekdays: str | None
     plan: str | None
     exemption: str | None
+    exemption_ends: date | None
     income_band: str | None
     support_class: str | None
     birth_order: int | None
@@ -99,7 +129,11 @@ class Terms(TenantModel, table=True):
 
 class CardHolding(TenantModel, table=True):
     __tablename__ = "card_holding"
-    __table_args__ = (CheckConstraint("until_ms > from_ms", name="in_order"), of_person())
+    __table_args__ = (
+        CheckConstraint("until_ms > from_ms", name="in_order"),
+        Index(None, "card", "organisation_id"),
+        of_person(),
+    )
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     person: str = Field(primary_key=True)
@@ -108,7 +142,84 @@ class CardHolding(TenantModel, table=True):
     until_ms: int = Field(sa_type=BigInteger)
 
 
+class Spell(TenantModel, table=True):
+    """A run of enrolled days with the same terms. Derived, so that lists need no history.
+
+    On any day exactly one of a person's rows is shown: the latest begun, or else the first.
+    """
+
+    __table_args__ = (
+        Index(None, "kind", "organisation_id", "sort", "person", "shown_from", "shown_until"),
+        Index(None, "facility_id"),
+        Index(None, "bare_household", "organisation_id"),
+        partial_index("ix_spell_lapses", text("lapses IS NOT NULL"), "lapses"),
+        of_person(),
+        of_facility(),
+    )
+
+    organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
+    person: str = Field(primary_key=True)
+    starts: date = Field(primary_key=True)
+    ends: date
+    shown_from: date
+    shown_until: date
+    kind: str
+    facility_id: int
+    unit: str | None
+    grade: int | None
+    grade_since: date
+    household: str | None
+    bare_household: str | None
+    lapses: date | None  # the last day of an exemption that the child goes on without
+    sort: str
+    search: str
+
+
+class Visit(TenantModel, table=True):
+    """Puts one person, or in a merger all of `home_id`'s people, on the host's kiosks."""
+
+    __table_args__ = (
+        CheckConstraint("ends >= starts", name="in_order"),
+        CheckConstraint("home_id <> facility_id", name="elsewhere"),
+        Index(None, "facility_id"),
+        Index(None, "home_id"),
+        Index(None, "person"),
+        ForeignKeyConstraint(
+            ["organisation_id", "home_id"], ["facility.organisation_id", "facility.id"]
+        ),
+        of_facility(),
+        of_person(),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: int = Field(primary_key=True)
+    facility_id: int
+    home_id: int
+    person: str | None
+    starts: date
+    ends: date
+    reason: str
+
+
+class Promotion(TenantModel, table=True):
+    """What the start of a school year did to a child, kept so that it can be undone."""
+
+    __table_args__ = (of_person(), of_facility())
+
+    organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
+    year: int = Field(primary_key=True)
+    person: str = Field(primary_key=True)
+    facility_id: int
+    grade: int  # before
+    leaves: bool
+    enrolments: str  # of a leaver, as they were: JSON
+
+
 FACILITY = table_of(Facility)
+UNIT = table_of(Unit)
+SPELL = table_of(Spell)
+VISIT = table_of(Visit)
+PROMOTION = table_of(Promotion)
 FACILITY_HOURS = table_of(FacilityHours)
 PERSON = table_of(Person)
 ENROLMENT = table_of(Enrolment)

@@ -1,6 +1,8 @@
 """Kiosks, and what they sent that could not be used."""
 
-from sqlalchemy import BigInteger, CheckConstraint
+from datetime import date
+
+from sqlalchemy import BigInteger, CheckConstraint, Index
 from sqlmodel import Field
 
 from schema.base import table_of
@@ -10,6 +12,7 @@ from schema.server.base import TenantModel, of_facility
 class Kiosk(TenantModel, table=True):
     __table_args__ = (
         CheckConstraint("revoked_ms IS NULL OR token_digest IS NULL", name="revoked_has_no_token"),
+        Index(None, "facility_id"),
         of_facility(),
     )
 
@@ -24,6 +27,8 @@ class Kiosk(TenantModel, table=True):
     device: str | None
     pending: int | None
     cloned_ms: int | None = Field(sa_type=BigInteger)
+    reader: str | None
+    clock_minutes: int | None  # how far its clock is ahead
 
 
 class RefusedEvent(TenantModel, table=True):
@@ -34,8 +39,10 @@ class RefusedEvent(TenantModel, table=True):
     digest: str = Field(primary_key=True)
     kiosk_id: int = Field(foreign_key="kiosk.id")
     received_ms: int = Field(sa_type=BigInteger)
+    day: date
     reason: str
     body: bytes
+    dismissed: bool
 
 
 KIOSK = table_of(Kiosk)

@@ -1,1 +1,1 @@
-"""Organisations, their admins and API tokens."""
+"""Organisations, and who may do what in them."""

@@ -1,124 +1,266 @@
-"""Organisations, admins and their API tokens."""
+"""An admin's work on accounts."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from zoneinfo import available_timezones
+from datetime import datetime
+from typing import Any, Literal
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
-from sqlalchemy import select
+from msgspec import UNSET, Struct, UnsetType, to_builtins
+from sqlalchemy import or_, select
 
-from common.errors import Refusal, quoted
-from common.japanese import fold, tidy
-from schema.server.accounts import ACCOUNT, API_TOKEN, ORGANISATION
-from server.core.database import Database, Transaction
-from server.core.secrets import digest, new_token, parse_code, random_code
+from common.errors import Refusal
+from common.japanese import fold, searchable
+from common.roster import PersonKind, person_key
+from common.words import say, word
+from schema.server.accounts import ACCOUNT, POSTING
+from schema.server.roster import FACILITY, PERSON, SPELL
+from server.accounts import credentials, passwords
+from server.accounts.ids import HEAD_OFFICE, new_public_ids
+from server.accounts.roles import Role
+from server.audit.chain import note
+from server.bulk.service import lock_organisation
+from server.core.checks import Name, filled, not_found, refuse_stale, version_of
+from server.core.database import Database
+from server.core.facilities import place_of
+from server.core.paging import Page, Window
 from server.core.tenant import Tenant
+from server.core.transaction import Transaction
 
-COMMAND_LINE = "command line"
 
-# The facility part of a head-office login. No facility code can hold it: O is not in the alphabet.
-_HEAD_OFFICE = "HO"
-_hasher = PasswordHasher()
-# A hash takes 64 MB and a core, so they are made one at a time, away from the event loop.
-_hashing = ThreadPoolExecutor(max_workers=1)
-_TENANT = (ORGANISATION.c.id, ORGANISATION.c.code, ORGANISATION.c.zone_name)
+class Posting(Struct, forbid_unknown_fields=True):
+    facility: Name
+    role: Literal["manager", "staff", "assistant"]
+
+
+class NewAccount(Struct, forbid_unknown_fields=True):
+    """A staff member by their number, a guardian by their household, or else a name."""
+
+    role: Role
+    staff_number: Name | None = None
+    household: Name | None = None
+    name: Name = ""
+    postings: list[Posting] = []
+
+
+class AccountChange(Struct, forbid_unknown_fields=True):
+    version: Name
+    role: Role | UnsetType = UNSET
+    name: Name | UnsetType = UNSET
+    active: bool | UnsetType = UNSET
+    postings: list[Posting] | UnsetType = UNSET
+
+
+class Account(Struct):
+    login: str
+    name: str
+    role: Role
+    staff_number: str | None
+    household: str | None
+    postings: list[Posting]
+    active: bool
+    first_password: bool
+    two_step: bool
+    version: str = ""
 
 
 @dataclass(frozen=True)
-class FirstAdmin:
-    login: str
-    password: str
+class AddedAccount:
+    account: Account
+    password: str  # shown once, and changed at the first sign-in
+
+
+@dataclass(frozen=True)
+class ResetLink:
     token: str
+    path: str
+    expires: datetime
 
 
-def check_organisation(code: str, name: str, zone_name: str) -> tuple[str, str]:
-    """The code and name as they will be stored."""
-    if not tidy(name) or not tidy(name).isprintable():
-        raise Refusal("bad_name", f"法人名が正しくありません: {quoted(name)}")
-    if zone_name not in available_timezones():
-        raise Refusal("bad_zone", f"タイムゾーン{quoted(zone_name)}はありません（例: Asia/Tokyo）")
-    try:
-        return parse_code(code, 3, 3), tidy(name)
-    except ValueError as error:
-        raise Refusal("bad_code", f"法人コード{error}") from None
+async def add_account(database: Database, tenant: Tenant, new: NewAccount) -> AddedAccount:
+    def add(tx: Transaction, tenant: Tenant) -> AddedAccount:
+        _, login = insert_account(tx, tenant, new, password_hash)
+        return AddedAccount(get_account(tx, tenant, login), password)
+
+    password_hash = await passwords.hashed(password := passwords.first_password())
+    return await database.write(add, tenant)
 
 
-def create_organisation(tx: Transaction, code: str, name: str, zone_name: str) -> FirstAdmin:
-    code, name = check_organisation(code, name, zone_name)
-    if tx.connection.scalar(select(ORGANISATION.c.id).where(ORGANISATION.c.code == code)):
-        raise Refusal("already_exists", f"法人コード {code} はすでに登録されています")
-    organisation_id = tx.connection.execute(
-        ORGANISATION.insert()
-        .values(code=code, name=name, zone_name=zone_name)
-        .returning(ORGANISATION.c.id)
-    ).scalar_one()
-    login = f"S{code}{_HEAD_OFFICE}{random_code(4)}"
-    password = "-".join(random_code(5) for _ in range(4))
-    tx.connection.execute(
-        ACCOUNT.insert().values(
-            organisation_id=organisation_id, login=login, password_hash=_hasher.hash(password)
+def insert_account(
+    tx: Transaction, tenant: Tenant, new: NewAccount, password_hash: str
+) -> tuple[int, str]:
+    lock_organisation(tx, tenant)
+    if (new.role is Role.GUARDIAN) != bool(new.household) or (new.household and new.staff_number):
+        raise Refusal(
+            "bad_request", say("保護者には世帯番号を、職員には職員番号を指定してください")
         )
+    row = _staff(tx, tenant, new.staff_number) if new.staff_number else _outsider(tx, tenant, new)
+    row["name"] = filled(new.name or row.get("name") or "", word("氏名"))
+    insert = ACCOUNT.insert().values(
+        **row,
+        organisation_id=tenant.id,
+        role=new.role.value,
+        active=True,
+        password_hash=password_hash,
+        first_password=True,
     )
-    return FirstAdmin(login, password, _issue_token(tx, login))
+    account_id = tx.connection.execute(insert.returning(ACCOUNT.c.id)).scalar_one()
+    _post(tx, tenant, account_id, new.role, new.postings)
+    _note(tx, tenant, "account.added", None, row["login"])
+    return account_id, row["login"]
 
 
-def tenant_named(tx: Transaction, code: str | None) -> Tenant:
-    """For the command line, which needs no code while there is one organisation."""
-    rows = tx.connection.execute(select(*_TENANT).order_by(ORGANISATION.c.code)).all()
-    found = [row for row in rows if code is None or row.code == fold(code).upper()]
-    if len(found) != 1:
-        cause = f"法人{quoted(code)}はありません。" if code else ""
-        codes = "、".join(row.code for row in rows) or "登録なし"
-        raise Refusal("which_organisation", f"{cause}--org で法人を指定してください（{codes}）")
-    return Tenant(found[0].id, found[0].code, found[0].zone_name, COMMAND_LINE)
+def _staff(tx: Transaction, tenant: Tenant, number: str) -> dict[str, Any]:
+    mine = {"organisation_id": tenant.id, "person": person_key(PersonKind.STAFF, fold(number))}
+    query = select(*PERSON.c["public_id", "name"]).join_from(SPELL, PERSON)
+    query = query.where(
+        SPELL.c.ends >= tenant.zone.day(tx.now_ms), *(SPELL.c[c] == v for c, v in mine.items())
+    )
+    if (person := tx.connection.execute(query).first()) is None:
+        raise not_found(word("在職中の職員"), number)
+    if tx.connection.scalar(select(ACCOUNT.c.id).filter_by(**mine)):
+        raise Refusal("already_exists", say("この職員のアカウントは、すでにあります"))
+    return {"login": person.public_id, "name": person.name, "person": mine["person"]}
 
 
-def tenant_of_token(tx: Transaction, token: str) -> Tenant:
-    row = tx.connection.execute(
-        select(*_TENANT, ACCOUNT.c.login)
-        .join_from(API_TOKEN, ACCOUNT)
-        .join(ORGANISATION, ORGANISATION.c.id == ACCOUNT.c.organisation_id)
-        .where(API_TOKEN.c.digest == digest(token))
-    ).first()
-    if row is None:
-        raise Refusal("unauthorised", "APIトークンが正しくありません")
-    return Tenant(*row)
+def _outsider(tx: Transaction, tenant: Tenant, new: NewAccount) -> dict[str, Any]:
+    """Someone who is not on the staff roster."""
+    if not new.household:
+        return {"login": new_public_ids(tx, [f"S{tenant.code}{HEAD_OFFICE}"])[0]}
+    query = select(FACILITY.c.code, PERSON.c.guardian).select_from(SPELL).join(PERSON)
+    query = query.join(FACILITY, FACILITY.c.id == SPELL.c.facility_id).where(
+        SPELL.c.organisation_id == tenant.id, SPELL.c.household == fold(new.household)
+    )
+    if (child := tx.connection.execute(query.order_by(SPELL.c.ends.desc())).first()) is None:
+        raise not_found(word("世帯"), new.household)
+    (login,) = new_public_ids(tx, [f"P{tenant.code}{child.code}"])
+    return {"login": login, "name": child.guardian, "household": fold(new.household)}
 
 
-async def sign_in(database: Database, login: str, password: str) -> str:
-    """A new API token."""
-    query = select(ACCOUNT.c.password_hash).where(ACCOUNT.c.login == login)
-    stored = await database.read(lambda tx: tx.connection.scalar(query))
-    if not await asyncio.get_running_loop().run_in_executor(_hashing, _matches, stored, password):
-        raise Refusal("unauthorised", "ログインIDかパスワードが違います")
-    return await database.write(_issue_token, login)
+def _post(
+    tx: Transaction, tenant: Tenant, account_id: int, role: Role, postings: Sequence[Posting]
+) -> None:
+    if postings and role is Role.GUARDIAN:
+        raise Refusal("bad_request", say("保護者には、勤務する施設を付けられません"))
+    mine = {"organisation_id": tenant.id, "account_id": account_id}
+    roles = {place_of(tx, tenant, each.facility).id: each.role for each in postings}
+    tx.connection.execute(POSTING.delete().filter_by(**mine))
+    if rows := [mine | {"facility_id": at, "role": held} for at, held in roles.items()]:
+        tx.connection.execute(POSTING.insert(), rows)
 
 
-def revoke_token(tx: Transaction, token: str) -> None:
-    tx.connection.execute(API_TOKEN.delete().where(API_TOKEN.c.digest == digest(token)))
-
-
-def _matches(stored: str | None, password: str) -> bool:
-    if stored is None:
-        _hasher.hash(password)  # takes as long as a check, so the delay does not reveal logins
-        return False
-    try:
-        return _hasher.verify(stored, password)
-    except VerificationError:
-        return False
-
-
-def _issue_token(tx: Transaction, login: str) -> str:
-    account = tx.connection.execute(select(ACCOUNT).where(ACCOUNT.c.login == login)).one()
-    token = new_token()
-    tx.connection.execute(
-        API_TOKEN.insert().values(
-            organisation_id=account.organisation_id,
-            account_id=account.id,
-            digest=digest(token),
-            created_ms=tx.now_ms,
+def _shown(tx: Transaction, rows: Sequence[Any]) -> list[Account]:
+    postings = defaultdict(list)
+    query = select(POSTING.c.account_id, FACILITY.c.code, POSTING.c.role).join_from(
+        POSTING, FACILITY
+    )
+    query = query.where(POSTING.c.account_id.in_([row.id for row in rows])).order_by(
+        FACILITY.c.code
+    )
+    for account_id, code, role in tx.connection.execute(query):
+        postings[account_id].append(Posting(code, role))
+    accounts = [
+        Account(
+            *(row.login, row.name, Role(row.role), row.person and row.person.partition(":")[2]),
+            *(row.household, postings[row.id], row.active, row.first_password),
+            two_step=row.totp_step is not None,
         )
-    )
-    return token
+        for row in rows
+    ]
+    for account in accounts:
+        account.version = version_of([account.name, account.role, account.active, account.postings])
+    return accounts
+
+
+def list_accounts(
+    tx: Transaction, tenant: Tenant, search: str, role: Role | None, window: Window
+) -> Page[Account]:
+    query = select(ACCOUNT).filter_by(organisation_id=tenant.id).order_by(ACCOUNT.c.login)
+    for each in search.split():
+        by_login = ACCOUNT.c.login.contains(searchable(each), autoescape=True)
+        query = query.where(or_(by_login, ACCOUNT.c.name.contains(each, autoescape=True)))
+    rows, total = window.rows(tx, query.filter_by(role=role.value) if role else query)
+    return window.page(_shown(tx, rows), total)
+
+
+def _row(tx: Transaction, tenant: Tenant, login: str) -> Any:
+    query = select(ACCOUNT).filter_by(organisation_id=tenant.id, login=fold(login).upper())
+    if (row := tx.connection.execute(query).first()) is None:
+        raise not_found(word("アカウント"), login)
+    return row
+
+
+def get_account(tx: Transaction, tenant: Tenant, login: str) -> Account:
+    return _shown(tx, [_row(tx, tenant, login)])[0]
+
+
+def change_account(tx: Transaction, tenant: Tenant, login: str, change: AccountChange) -> Account:
+    lock_organisation(tx, tenant)
+    (before,) = _shown(tx, [row := _row(tx, tenant, login)])
+    refuse_stale(change.version, [before.name, before.role, before.active, before.postings])
+    role = before.role if change.role is UNSET else change.role
+    active = before.active if change.active is UNSET else change.active
+    name = before.name if change.name is UNSET else filled(change.name, word("氏名"))
+    if (role is Role.GUARDIAN) != (before.role is Role.GUARDIAN):
+        raise Refusal("bad_request", say("保護者と職員の間では、役割を変えられません"))
+    # Whoever makes this change is an admin, so the organisation always keeps one.
+    if before.login == tenant.actor and not (active and role is Role.ADMIN):
+        raise Refusal(
+            "own_account", say("自分の権限は外せません。ほかの法人管理者に頼んでください")
+        )
+    mine = ACCOUNT.update().filter_by(id=row.id)
+    tx.connection.execute(mine.values(role=role.value, name=name, active=active))
+    if change.postings is not UNSET:
+        _post(tx, tenant, row.id, role, change.postings)
+    if not active:
+        credentials.revoke_all(tx, row.id)
+    return _note(tx, tenant, "account.changed", before, row.login)
+
+
+def _note(
+    tx: Transaction,
+    tenant: Tenant,
+    action: str,
+    before: Account | None,
+    login: str,
+    reason: str = "",
+) -> Account:
+    after = get_account(tx, tenant, login)
+    old, new = (to_builtins(each) | {"version": None} if each else None for each in (before, after))
+    if old != new:
+        note(tx, tenant, action, login, about=after.name, reason=reason, before=old, after=new)
+    return after
+
+
+def reset_account(tx: Transaction, tenant: Tenant, login: str) -> ResetLink:
+    """Ends the password, the second step, sessions and tokens, and gives a one-time link."""
+    row = _row(tx, tenant, login)
+    if not row.active:
+        raise Refusal("inactive", say("停止中のアカウントです。先に有効にしてください"))
+    cleared = dict.fromkeys(("password_hash", "totp_secret", "totp_step"))
+    tx.connection.execute(ACCOUNT.update().filter_by(id=row.id).values(cleared))
+    credentials.revoke_all(tx, row.id)
+    token = credentials.issue(tx, tenant, row.id, credentials.RESET)
+    note(tx, tenant, "account.reset", row.login, about=row.name)
+    expires = tenant.zone.local(tx.now_ms + credentials.LIFE_MS[credentials.RESET])
+    return ResetLink(token, f"/reset?token={token}", expires)
+
+
+def _of_staff(tenant: Tenant, keys: Collection[str]) -> Any:
+    staff = [key for key in keys if key.startswith(PersonKind.STAFF)]
+    query = select(ACCOUNT).filter_by(organisation_id=tenant.id, active=True)
+    return query.where(ACCOUNT.c.person.in_(staff))
+
+
+def admins_among(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> list[str]:
+    query = _of_staff(tenant, keys).filter_by(role=Role.ADMIN.value)
+    return [row.person for row in tx.connection.execute(query)]
+
+
+def close_accounts_of(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> None:
+    """For staff who have left."""
+    for row in tx.connection.execute(_of_staff(tenant, keys)).all():
+        (before,) = _shown(tx, [row])
+        tx.connection.execute(ACCOUNT.update().filter_by(id=row.id).values(active=False))
+        credentials.revoke_all(tx, row.id)
+        _note(tx, tenant, "account.changed", before, row.login, word("退職"))

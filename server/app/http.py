@@ -1,4 +1,4 @@
-"""The Litestar application, and serving it."""
+"""Serving the application."""
 
 import asyncio
 import errno
@@ -9,80 +9,21 @@ import socket
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
-from importlib.metadata import version
 from typing import Any
 
 import structlog
 import uvicorn
-from litestar import Litestar, Router, get
-from litestar.datastructures import State
-from litestar.di import NamedDependency, Provide
-from litestar.openapi import OpenAPIConfig
-from litestar.openapi.plugins import JsonRenderPlugin
-from litestar.openapi.spec import Components, SecurityScheme
-from sqlalchemy import select
 
 from common.errors import Refusal
-from server.accounts import api as accounts
-from server.app import files_api
-from server.billing import api as billing
+from server.app.routes import build_app
+from server.bulk.service import keep_adopting
 from server.core.database import Database
-from server.core.tenant import Tenant
-from server.sync import api as sync
 from server.sync.exchange import Exchange
-from server.web.errors import error_response
-from server.web.requests import AnyRequest
-
-_MAX_JSON_BYTES = 64_000
-
-
-@get("/health", summary="200 while the server and its database answer")
-async def health(database: NamedDependency[Database]) -> dict[str, str]:
-    await database.read(lambda tx: tx.connection.scalar(select(1)))
-    return {"status": "ok"}
-
-
-async def _tenant(request: AnyRequest) -> Tenant:
-    tenant: Tenant = request.state.tenant
-    return tenant
-
-
-def build_app(database: Database, exchange: Exchange) -> Litestar:
-    async def provide_database() -> Database:
-        return database
-
-    admin = Router(
-        "/v1",
-        route_handlers=[
-            *(files_api.import_file, files_api.export_file, files_api.template),
-            *(sync.add_kiosk, sync.list_kiosks, sync.revoke_kiosk),
-            *(billing.run, accounts.revoke_token),
-        ],
-        guards=[accounts.require_admin],
-        dependencies={"tenant": Provide(_tenant)},
-        security=[{"token": []}],
-    )
-    return Litestar(
-        [health, admin, Router("/v1", route_handlers=[accounts.create_token]), *sync.PROTOCOL],
-        dependencies={"database": Provide(provide_database)},
-        state=State({"database": database, "exchange": exchange}),
-        exception_handlers={Exception: error_response},
-        request_max_body_size=_MAX_JSON_BYTES,
-        logging_config=None,
-        openapi_config=OpenAPIConfig(
-            title="Okaeri",
-            version=version("okaeri"),
-            render_plugins=[JsonRenderPlugin()],  # the others load scripts from a CDN
-            components=Components(
-                security_schemes={"token": SecurityScheme("http", scheme="bearer")}
-            ),
-        ),
-    )
 
 
 class _HttpServer(uvicorn.Server):
     def __init__(self, database: Database) -> None:
-        self._exchange = Exchange(database)
+        self._database, self._exchange = database, Exchange(database)
         config = uvicorn.Config(
             build_app(database, self._exchange),
             lifespan="off",
@@ -96,8 +37,10 @@ class _HttpServer(uvicorn.Server):
         super().__init__(config)
 
     async def run_on(self, listener: socket.socket) -> None:
-        async with self._exchange.running():
+        async with self._exchange.running(), asyncio.TaskGroup() as tasks:
+            adopting = tasks.create_task(keep_adopting(self._database))
             await self.serve([listener])
+            adopting.cancel()
 
     def capture_signals(self) -> Any:
         # uvicorn would raise the signal again at the end, before the database is closed.
@@ -134,7 +77,7 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Refusal("cannot_listen", f"{host}:{port} で待ち受けできません: {cause}") from None
 
 
-async def serve(database: Database, host: str, port: int) -> None:
+def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING)
     structlog.configure(
         processors=[
@@ -147,12 +90,23 @@ async def serve(database: Database, host: str, port: int) -> None:
         ],
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
+
+
+def stop_signal() -> asyncio.Event:
     stop = asyncio.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    return stop
+
+
+async def serve(database: Database, host: str, port: int) -> None:
+    start_logging()
+    stop = stop_signal()
     async with serving(database, host, port) as bound:
         # What is loaded by now stays for good; collections need not walk it again and again.
         gc.freeze()
         gc.set_threshold(20_000)  # nor stop for every few requests in flight
+        # A push changes threads many times, and each time would wait this long behind an import.
+        sys.setswitchinterval(0.0005)
         structlog.get_logger().info("listening", url=f"http://{host}:{bound}")
         await stop.wait()

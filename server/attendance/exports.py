@@ -1,4 +1,4 @@
-"""Stays and card reads as tables."""
+"""Stays and card reads as tables, a facility at a time so that memory does not grow with them."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,75 +6,53 @@ from functools import partial
 from sqlalchemy import select
 
 from common.attendance.marks import Doubt
-from common.attendance.scope import ALL_DAYS, Days
-from common.attendance.stays import Stay, overdue
-from common.calendar import ONE_DAY, Zone
+from common.calendar import ONE_DAY
 from common.events import Direction, Purpose, Read, decode_event
 from common.roster import PersonKind
+from common.words import word
+from schema.server.attendance import STAY
 from schema.server.feed import EVENT
 from server.attendance.lunches import lunch_days
+from server.attendance.office import DOUBTS, clocks, review_reasons
 from server.attendance.service import read_stays
-from server.core.database import Transaction
+from server.core.database import streamed
+from server.core.facilities import places
+from server.core.rights import Right
 from server.core.tenant import Tenant
-from server.feed.heads import read_heads, roster_of
-from server.files.kinds import Exporter, Selection, streamed
+from server.core.transaction import Transaction
+from server.feed.heads import read_heads, stored_roster
+from server.files.kinds import Exporter, Selection
 from server.files.writer import Cell
-from server.roster.service import facility_codes, load_profiles
+from server.roster.store import load_names
 
-_DOUBTS = {
-    Doubt.TIME_UNKNOWN: "端末の時計が未確認",
-    Doubt.CONFLICT: "修正が食い違っている",
-    Doubt.DIFFERS: "端末の表示と入退の向きが違う",
-    Doubt.NEAR_CLOSING: "最初のタッチが閉所間際",
-    Doubt.OVERNIGHT: "前日の勤務が終わっていない",
-    Doubt.SHORT_STAY: "入ってすぐのタッチ",
-    Doubt.QUICK_RETURN: "出てすぐのタッチ",
-    Doubt.AFTER_DOUBT: "前のタッチが未確認",
-}
 _SHOWN = {Direction.ARRIVE: "入室", Direction.LEAVE: "退室", None: "未登録"}
-
-
-def review_reasons(stay: Stay, now_ms: int, zone: Zone) -> str:
-    """Why somebody should look at a stay; empty if it is sure."""
-    reasons = [_DOUBTS[d] for d in (stay.start_doubt, stay.end_doubt) if d and d in _DOUBTS]
-    if stay.start_ms is None:
-        reasons.append("入室の記録がない")
-    if stay.end_doubt is Doubt.MISSING or overdue(stay, now_ms, zone):
-        reasons.append("退室の記録がない")
-    return "、".join(dict.fromkeys(reasons))
-
-
-def _days(selection: Selection) -> Days:
-    return Days(selection.month.first, selection.month.last) if selection.month else ALL_DAYS
 
 
 def stay_rows(
     kind: PersonKind, tx: Transaction, tenant: Tenant, selection: Selection
 ) -> Iterator[list[Cell]]:
-    zone, days = tenant.zone, _days(selection)
-    codes, profiles = facility_codes(tx, tenant), load_profiles(tx, tenant)
-    lunches = lunch_days(tx, tenant, days) if kind is PersonKind.CHILD else None
-    for at, stay in read_stays(tx, tenant, kind, days, selection.facility_id):
-        details = profiles[stay.person].details
-        times = (None if ms is None else zone.clock(ms) for ms in (stay.start_ms, stay.end_ms))
-        row: list[Cell] = [codes[at], details["number"], details["name"], stay.day, *times]
-        if lunches is not None:
-            row.append((at, stay.person, stay.day) in lunches)
-            lunches.discard((at, stay.person, stay.day))  # once a day, on its first stay
-        row.append(review_reasons(stay, tx.now_ms, zone))
-        yield [*row, None] if kind is PersonKind.CHILD else row  # 取消, to be filled in
+    zone, days = tenant.zone, selection.days
+    for at, code, _ in places(tx, tenant):
+        present = select(STAY.c.person).filter_by(facility_id=at).where(STAY.c.day.between(*days))
+        names = load_names(tx, tenant, tx.connection.scalars(present.distinct()).all())
+        lunches = lunch_days(tx, zone, at, names, days) if kind is PersonKind.CHILD else None
+        for _, stay in read_stays(tx, tenant.at(at), kind, days):
+            row: list[Cell] = [code, *names[stay.person][1:], stay.day, *clocks(stay, zone)]
+            if lunches is not None:
+                row.append((stay.person, stay.day) in lunches)
+                lunches.discard((stay.person, stay.day))  # once a day, on its first stay
+            row.append(review_reasons(stay, tx.now_ms, zone))
+            yield [*row, None] if kind is PersonKind.CHILD else row  # 取消, to be filled in
 
 
 def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterator[list[Cell]]:
-    zone, days = tenant.zone, _days(selection)
-    codes, profiles = facility_codes(tx, tenant), load_profiles(tx, tenant)
-    heads = read_heads(tx, [selection.facility_id] if selection.facility_id else codes)
-    for head in sorted(heads, key=lambda head: codes[head.facility_id]):
-        roster = roster_of(tx, head)
+    zone, days = tenant.zone, selection.days
+    for at, code, _ in places(tx, tenant):
+        roster = stored_roster(tx, read_heads(tx, [at])[0])
         query = (
             select(EVENT.c.body, EVENT.c.at_ms, EVENT.c.known, EVENT.c.kiosk_id)
             .where(
-                EVENT.c.facility_id == head.facility_id,
+                EVENT.c.facility_id == at,
                 EVENT.c.at_ms >= zone.instant(days.first),
                 EVENT.c.at_ms < zone.instant(days.last + ONE_DAY),
             )
@@ -83,11 +61,12 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
         for body, at_ms, known, kiosk_id in streamed(tx, query):
             if isinstance(read := decode_event(body), Read):
                 owner, day = roster.owner(read.card, at_ms), zone.day(at_ms)
-                details = profiles[owner].details if owner else {}
-                remarks = {_DOUBTS[Doubt.TIME_UNKNOWN]: not known, "持ち主のないカード": not owner}
+                who: tuple[Cell, Cell] = (
+                    (owner.partition(":")[2], roster.by_key[owner].name) if owner else (None, None)
+                )
+                remarks = {DOUBTS[Doubt.TIME_UNKNOWN]: not known, "持ち主のないカード": not owner}
                 yield [
-                    *(codes[head.facility_id], read.id, day, zone.clock(at_ms), read.card),
-                    *(details.get("number"), details.get("name"), kiosk_id),
+                    *(code, read.id, day, zone.clock(at_ms), read.card, *who, kiosk_id),
                     _SHOWN[read.shown] if read.purpose is Purpose.ATTENDANCE else "入退室以外",
                     "、".join(remark for remark, applies in remarks.items() if applies),
                 ]
@@ -95,6 +74,8 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
 
 EXPORTERS = {
     "attendance": Exporter(
+        word("出席"),
+        Right.ATTENDANCE_READ,
         (
             "施設コード",
             "児童番号",
@@ -109,11 +90,15 @@ EXPORTERS = {
         partial(stay_rows, PersonKind.CHILD),
     ),
     "shifts": Exporter(
-        ("施設コード", "職員番号", "氏名", "日付", "出勤時刻", "退勤時刻", "要確認"),
+        word("職員の勤務"),
+        Right.ROSTER_READ,
+        ["施設コード", "職員番号", "氏名", "日付", "出勤時刻", "退勤時刻", "要確認"],
         partial(stay_rows, PersonKind.STAFF),
     ),
     "punches": Exporter(
-        ("施設コード", "ID", "日付", "時刻", "カードID", "番号", "氏名", "端末", "表示", "要確認"),
+        word("打刻"),
+        Right.ROSTER_READ,
+        ["施設コード", "ID", "日付", "時刻", "カードID", "番号", "氏名", "端末", "表示", "要確認"],
         punch_rows,
     ),
 }

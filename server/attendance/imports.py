@@ -1,41 +1,40 @@
-"""The attendance file. Its rows become the same events that a kiosk would write."""
+"""The attendance file."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
 
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
-from common.errors import Refusal, quoted
-from common.events import (
-    OFFICE,
-    Correction,
-    Direction,
-    Entry,
-    Event,
-    EventIds,
-    Lunch,
-    Stamp,
-    corrections_of,
-    encode_event,
-)
+from common.errors import quoted
+from common.events import Direction, Event
 from common.roster import PersonKind
+from common.words import say, word
+from schema.server.roster import PERSON
 from server.attendance.lunches import lunch_days
+from server.attendance.office import Office, as_logged, record_office
 from server.attendance.rules import Times, already_says, replaced_by, span
-from server.attendance.service import read_stays, record
-from server.core.database import Transaction
+from server.attendance.service import read_stays
+from server.audit.chain import note
+from server.bulk.service import Plan
+from server.core.facilities import facility_codes
+from server.core.rights import Right
 from server.core.tenant import Tenant
-from server.feed import log
-from server.feed.heads import Head, lock_heads
+from server.core.transaction import Transaction
+from server.feed.heads import lock_heads, read_heads, roster_of
 from server.files import values
 from server.files.kinds import ImportOptions, ImportReport, table_importer
-from server.files.reader import Column, Table
+from server.files.reader import Column, Table, yes_or_no
 from server.roster.columns import CANCEL, CHILD_NUMBER
 from server.roster.lookup import FACILITY_CODE, Numbers, rows_by_facility
-from server.roster.service import load_profiles
+from server.roster.people import IMPORTED
+from server.roster.rules import Profile
 
 COLUMNS = (
     FACILITY_CODE,
@@ -44,13 +43,12 @@ COLUMNS = (
     Column("日付", "day", values.day, "2026-06-01", required=True),
     Column("入室時刻", "start", values.daytime, "14:40", required=True, may_be_blank=True),
     Column("退室時刻", "end", values.daytime, "17:00", required=True, may_be_blank=True),
-    Column("昼食", "lunch", values.yes_or_no),
+    yes_or_no("昼食", "lunch"),
     Column("要確認", "review", values.text(200)),
     CANCEL,
 )
-REASON = "ファイルの取り込み"
-
-PersonDay = tuple[int, str, date]  # with the facility first
+_EVENTS_A_STEP = 600
+_CORRECTING = 200  # counts as this many events: the person's whole record is worked out again
 
 
 @dataclass(slots=True)
@@ -65,159 +63,199 @@ class _Row:
         return already_says(stay, self.times, checked=self.checked and not self.cancel)
 
 
-def import_attendance(
-    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
-) -> ImportReport:
-    if options.starts:
-        raise Refusal("bad_option", "attendance の取り込みでは適用開始日を指定できません")
-    rows = _checked_rows(tx, tenant, table, options)
-    report = ImportReport(notices=table.notices)
-    if not rows:
-        return report
-    heads = lock_heads(tx, tenant)
-    days = Days(min(day for *_, day in rows), max(day for *_, day in rows))
-    stored: dict[PersonDay, list[Stay]] = defaultdict(list)
-    for at, stay in read_stays(tx, tenant, PersonKind.CHILD, days):
-        if (at, stay.person, stay.day) in rows:
-            stored[at, stay.person, stay.day].append(stay)
-    office = _Office(tx, tenant, {(at, person) for at, person, _ in stored})
-    lunches = lunch_days(tx, tenant, days)
+_Rows = dict[int, dict[str, dict[date, list[_Row]]]]  # by facility, person and day
 
-    for key in sorted(rows):
-        (at, person, day), given = key, rows[key]
-        office.move_to(heads[at])
-        said = [row.lunch and not row.cancel for row in given if row.lunch is not None]
-        lunch_changes = bool(said) and any(said) != (key in lunches)
-        if lunch_changes:
-            office.lunch(person, tenant.zone.instant(day), served=any(said))
-        stays = stored.get(key, [])
-        for row in (row for row in given if row.cancel):
-            cancelled = [stay for stay in stays if row.matches(stay)]
-            report.count(new=False, changed=bool(cancelled))
-            office.void(person, [end for s in cancelled for end in (s.start_id, s.end_id) if end])
-            stays = [stay for stay in stays if stay not in cancelled]
-        given = [row for row in given if not row.cancel]
-        spare = [stay for stay in stays if not any(row.matches(stay) for row in given)]
-        for row in given:
-            if any(row.matches(stay) for stay in stays):
-                report.count(new=False, changed=lunch_changes)
-                continue
-            replaced = replaced_by(row.times, spare) if spare else []
-            report.count(new=not replaced, changed=True)
-            office.void(person, replaced)
-            office.enter(person, row.times)
-    office.flush()
-    return report
+
+class _Change(msgspec.Struct, array_like=True):
+    """One child's days, for the audit log."""
+
+    id: str
+    title: str
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+class RecordEvents(msgspec.Struct):
+    facility_id: int
+    code: str
+    events: list[Event]
+    changes: list[_Change]
+
+
+def apply_step(tx: Transaction, tenant: Tenant, step: RecordEvents) -> None:
+    record_office(tx, lock_heads(tx, [step.facility_id])[step.facility_id], step.events)
+    for change in step.changes:
+        note(
+            tx,
+            tenant,
+            "attendance.corrected" if change.before else "attendance.added",
+            change.id,
+            facility=step.code,
+            about=change.title,
+            reason=IMPORTED,
+            before=change.before or None,
+            after=change.after,
+        )
+
+
+def _plan(
+    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
+) -> Plan[ImportReport]:
+    options.refuse_start()
+    numbers = Numbers(tx, tenant, PersonKind.CHILD, {row["number"] for _, row in table.records})
+    rows = _checked_rows(tx, tenant, table, options, numbers)
+    report, codes = ImportReport(notices=table.notices), facility_codes(tx, tenant)
+    # Made as they are stored, so that a large file's events are not all held at once.
+    steps = (
+        step
+        for at in sorted(rows)
+        for step in _steps(tx, tenant, (at, codes[at]), rows.pop(at), numbers.profiles, report)
+    )
+    return Plan(report, steps)
+
+
+def _steps(
+    tx: Transaction,
+    tenant: Tenant,
+    facility: tuple[int, str],
+    rows: dict[str, dict[date, list[_Row]]],
+    profiles: dict[str, Profile],
+    report: ImportReport,
+) -> Iterator[RecordEvents]:
+    at, zone = facility[0], tenant.zone
+    days = Days(min(map(min, rows.values())), max(map(max, rows.values())))
+    stored: dict[tuple[str, date], list[Stay]] = defaultdict(list)
+    for _, stay in read_stays(tx, tenant.at(at), PersonKind.CHILD, days):
+        stored[stay.person, stay.day].append(stay)
+    office, lunches = Office(tx, tenant, at, rows, IMPORTED), lunch_days(tx, zone, at, rows, days)
+    changes, weight = [], 0
+    for person, by_day in sorted(rows.items()):
+        change = _Change(profiles[person].details["public_id"], profiles[person].title, {}, {})
+        for day, given in sorted(by_day.items()):
+            stays, had_lunch, count = (
+                stored.get((person, day), []),
+                (person, day) in lunches,
+                len(office.events),
+            )
+            said = [row.lunch and not row.cancel for row in given if row.lunch is not None]
+            lunch = any(said) if said else had_lunch
+            if lunch != had_lunch:
+                office.lunch(person, zone.instant(day), served=lunch)
+            _lay_over(office, person, given, stays, report, changed=lunch != had_lunch)
+            if len(office.events) > count:
+                kept = (row.times for row in given if not row.cancel)
+                change.after[str(day)] = as_logged(kept, zone) + ["昼食"] * lunch
+                if stays:
+                    change.before[str(day)] = as_logged(stays, zone) + ["昼食"] * had_lunch
+        if change.after:
+            changes.append(change)
+            weight += _CORRECTING * bool(change.before)
+        if weight + len(office.events) >= _EVENTS_A_STEP:
+            yield RecordEvents(*facility, office.take(), changes)
+            changes, weight = [], 0
+    if office.events:
+        yield RecordEvents(*facility, office.take(), changes)
+
+
+def _lay_over(
+    office: Office,
+    person: str,
+    given: list[_Row],
+    stays: list[Stay],
+    report: ImportReport,
+    *,
+    changed: bool,
+) -> None:
+    """One person's rows of a day, over the stays that are known."""
+    for row in (row for row in given if row.cancel):
+        cancelled = [stay for stay in stays if row.matches(stay)]
+        report.count(new=False, changed=bool(cancelled))
+        office.void(person, [end for s in cancelled for end in (s.start_id, s.end_id) if end])
+        stays = [stay for stay in stays if stay not in cancelled]
+    # In time order, because ids order the events of one instant.
+    given = sorted((row for row in given if not row.cancel), key=lambda row: span(row.times))
+    spare = [stay for stay in stays if not any(row.matches(stay) for row in given)]
+    for row in given:
+        if any(row.matches(stay) for stay in stays):
+            report.count(new=False, changed=changed)
+            continue
+        replaced = replaced_by(row.times, spare) if spare else []
+        report.count(new=not replaced, changed=True)
+        office.void(person, replaced)
+        for direction, at_ms in zip(Direction, row.times, strict=True):
+            if at_ms is not None:
+                office.enter(person, direction, at_ms)
 
 
 def _checked_rows(
-    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
-) -> dict[PersonDay, list[_Row]]:
-    profiles = load_profiles(tx, tenant).values()
-    numbers, names = Numbers(profiles, PersonKind.CHILD), {p.details["name"] for p in profiles}
-    rows: dict[PersonDay, list[_Row]] = defaultdict(list)
+    tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions, numbers: Numbers
+) -> _Rows:
+    zone, rows = tenant.zone, _Rows()
+    # Head office may put a stay at any facility; a manager only for a child whom theirs knows.
+    rosters = {h.facility_id: roster_of(tx, h) for h in read_heads(tx, tenant.reach or ())}
+    renamed: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for (line, cells), at in rows_by_facility(tx, tenant, table, options):
         day, start, end = cells["day"], cells["start"], cells["end"]
         try:
-            if (child := numbers.find(cells["number"])) is None:
-                raise ValueError(f"児童{quoted(cells['number'])}は登録されていません")
+            child = numbers.find(cells["number"])
+            if child is None or (at in rosters and child.key not in rosters[at].by_key):
+                raise ValueError(
+                    say("児童{number}は登録されていません", number=quoted(cells["number"]))
+                )
         except ValueError as error:
             table.fault(line, "number", str(error))
             continue
-        if cells.get("name") in names and cells["name"] != (name := child.details["name"]):
-            table.fault(line, "name", f"この児童番号は {name} です。番号を確かめてください")
-        elif day.year < 2000:
-            table.fault(line, "day", f"{day} は古すぎます（2000年以降）")
+        if cells.get("name") not in (None, child.details["name"]):
+            renamed[cells["name"]].append((line, child.details["name"]))
+        if day.year < 2000:
+            table.fault(line, "day", say("{day} は古すぎます（2000年以降）", day=day))
         elif start is None and end is None:
-            table.fault(line, "start", "入室時刻と退室時刻のどちらかが必要です")
-        elif tenant.zone.instant(day, end or start) > tx.now_ms:
-            column = "day" if day > tenant.today(tx) else "end" if end else "start"
-            table.fault(line, column, "これから先の日時は、出席として記録できません")
+            table.fault(line, "start", say("入室時刻と退室時刻のどちらかが必要です"))
+        elif zone.instant(day, end or start) > tx.now_ms:
+            column = "day" if day > zone.day(tx.now_ms) else "end" if end else "start"
+            table.fault(line, column, say("これから先の日時は、出席として記録できません"))
         elif start and end and end < start:
-            table.fault(line, "end", f"{end:%H:%M} は入室時刻（{start:%H:%M}）より前です")
+            table.fault(
+                line,
+                "end",
+                say("{end:%H:%M} は入室時刻（{start:%H:%M}）より前です", end=end, start=start),
+            )
         else:
-            times = Times(*(each and tenant.zone.instant(day, each) for each in (start, end)))
-            lunch = bool(cells["lunch"]) if "lunch" in cells else None
             row = _Row(
                 line,
-                times,
-                lunch,
+                Times(*(each and zone.instant(day, each) for each in (start, end))),
+                bool(cells["lunch"]) if "lunch" in cells else None,
                 checked=cells.get("review", "") is None,
                 cancel=bool(cells.get("cancel")),
             )
-            rows[at, child.key, day].append(row)
+            rows.setdefault(at, {}).setdefault(child.key, {}).setdefault(day, []).append(row)
+    if renamed:
+        names = tx.connection.scalars(select(PERSON.c.name).filter_by(organisation_id=tenant.id))
+        for line, name in (
+            each for other in renamed.keys() & set(names) for each in renamed[other]
+        ):
+            table.fault(
+                line, "name", say("この児童番号は {name} です。番号を確かめてください", name=name)
+            )
     for line, other in _overlaps(rows):
-        table.fault(line, "start", f"{other}行目の同じ児童の時間と重なっています")
+        table.fault(line, "start", say("{line}行目の同じ児童の時間と重なっています", line=other))
     table.refuse_faults()
-    for given in rows.values():
-        given.sort(key=lambda row: span(row.times))  # ids order the events of one instant
     return rows
 
 
-def _overlaps(rows: dict[PersonDay, list[_Row]]) -> Iterator[tuple[int, int]]:
+def _overlaps(rows: _Rows) -> Iterator[tuple[int, int]]:
     """A child cannot be in two stays at once, at one facility or at two."""
-    for _, keys in groupby(sorted(rows, key=itemgetter(1, 2)), key=itemgetter(1, 2)):
-        kept = (row for key in keys for row in rows[key] if not row.cancel)
-        given = sorted(kept, key=lambda row: span(row.times))
-        for earlier, later in pairwise(given):
+    everywhere: dict[str, list[dict[date, list[_Row]]]] = defaultdict(list)
+    for people in rows.values():
+        for person, by_day in people.items():
+            everywhere[person].append(by_day)
+    for places in everywhere.values():
+        kept = (
+            row for by_day in places for given in by_day.values() for row in given if not row.cancel
+        )
+        for earlier, later in pairwise(sorted(kept, key=lambda row: span(row.times))):
             if span(later.times)[0] < span(earlier.times)[1] or later.times == earlier.times:
                 yield max(earlier.line, later.line), min(earlier.line, later.line)
 
 
-class _Office:
-    """Makes the events of one import, and records them a facility at a time to bound memory."""
-
-    def __init__(self, tx: Transaction, tenant: Tenant, people: set[tuple[int, str]]) -> None:
-        self._head: Head | None = None
-        self._events: list[Event] = []
-        self._tx, self._by, self._ids = tx, tenant.actor, EventIds()
-        self._stamp = Stamp(wall_ms=tx.now_ms, boot=OFFICE, uptime_ms=0, trusted=True)
-        self._voided: set[str] = set()
-        self._corrections: dict[str, list[str]] = defaultdict(list)
-        known = log.read_subjects(tx, [(at, corrections_of(person)) for at, person in people])
-        for event, *_ in (each for placed in known.values() for each in placed):
-            if isinstance(event, Correction):
-                self._corrections[event.target].append(event.id)
-
-    def move_to(self, head: Head) -> None:
-        if head is not self._head:
-            self.flush()
-            self._head = head
-
-    def flush(self) -> None:
-        if self._head and self._events:
-            events = [(event, encode_event(event)) for event in self._events]
-            record(self._tx, [log.Batch(self._head, events)])
-            self._events = []
-
-    def void(self, person: str, targets: list[str]) -> None:
-        for target in targets:
-            if target not in self._voided:
-                self._voided.add(target)
-                self._events.append(
-                    Correction(
-                        id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
-                        person=person, target=target, replaces=tuple(self._corrections[target]),
-                    )
-                )  # fmt: skip
-
-    def enter(self, person: str, times: Times) -> None:
-        for direction, at_ms in zip(Direction, times, strict=True):
-            if at_ms is not None:
-                self._events.append(
-                    Entry(
-                        id=self._ids.next(), **self._stamp, by=self._by, reason=REASON,
-                        person=person, direction=direction, at_ms=at_ms,
-                    )
-                )  # fmt: skip
-
-    def lunch(self, person: str, at_ms: int, *, served: bool) -> None:
-        self._events.append(
-            Lunch(
-                id=self._ids.next(), **self._stamp, by=self._by,
-                person=person, at_ms=at_ms, served=served,
-            )
-        )  # fmt: skip
-
-
-IMPORTER = table_importer(COLUMNS, import_attendance)
+IMPORTER = table_importer(word("出席"), Right.ATTENDANCE_WRITE, lambda _: COLUMNS, _plan)

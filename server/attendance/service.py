@@ -1,24 +1,27 @@
 """Keeps the stay table equal to what the attendance function makes of the log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from datetime import date
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, bindparam, select
+from sqlalchemy import Text, bindparam, select
 
 from common.attendance import stays_from
 from common.attendance.marks import Doubt
-from common.attendance.scope import ALL_DAYS, Days, needed, touched
+from common.attendance.scope import ALL_DAYS, Days, needed, reach, touched
 from common.attendance.stays import Stay
-from common.roster import PersonKind, person_key
+from common.roster import PersonKind, Roster, person_key
 from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.attendance import STAY
-from schema.server.roster import FACILITY
-from server.core.database import Transaction
+from server.attendance import strays
+from server.audit.chain import seal_events
+from server.core.database import streamed
 from server.core.tenant import Tenant
+from server.core.transaction import Transaction
 from server.feed import log
-from server.feed.heads import Head, roster_of
-from server.files.kinds import streamed
-from server.roster.service import RosterChanged
+from server.feed.heads import Head, roster_of, save_heads
+from server.roster.publish import RosterChanged
 
 _INSERT = InsertMany(STAY)
 _PEOPLE = Keys(Text)
@@ -31,87 +34,132 @@ _CLEAR = ForEach(
     *("at", "first", "last", "keys"),
 )
 
+_Work = tuple[Head, Roster, Mapping[str, Days]]
+
 
 def record(tx: Transaction, batches: Sequence[log.Batch]) -> None:
     """The one way in for events, from kiosks and from the office alike."""
     heads = {batch.head.facility_id: batch.head for batch in batches}
-    changed = log.append(tx, batches)
-    _recompute(tx, [(heads[at], touched(p, roster_of(tx, heads[at]))) for at, p in changed.items()])
+    rows, changed = log.append(tx, batches)
+    work: list[_Work] = []
+    for at, placed in changed.items():
+        head = heads[at]
+        roster = roster_of(tx, head)
+        people, today = touched(placed, roster), roster.zone.day(tx.now_ms)
+        if any(days.first < today for key, days in people.items() if key.startswith("child")):
+            head.past_stamp = head.stamp
+        work.append((head, roster, people))
+        strays.recount(tx, head, roster, strays.among(placed, roster))
+    save_heads(tx, [head for head, *_ in work])
+    seal_events(tx, rows)
+    _recompute(tx, work)
 
 
-def follow_roster(tx: Transaction, change: RosterChanged) -> None:
+def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
     """A card's reads go to whoever held it on their day, even if that is learned later."""
-    before, after = ({m.key: m.holdings for m in r.members} for r in (change.before, change.after))
-    people = {key for key in before | after if before.get(key, ()) != after.get(key, ())}
-    if change.before.hours != change.after.hours:
-        here = select(STAY.c.person).where(STAY.c.facility_id == change.head.facility_id)
-        people.update(tx.connection.scalars(here.distinct()))
-    _recompute(tx, [(change.head, dict.fromkeys(people, ALL_DAYS))])
+    before, after, cards = change.before, change.after, _cards_that_changed_hands(change)
+    found: dict[str, list[date]] = defaultdict(list)
+    for member in (*before.members, *after.members):
+        for held in member.holdings:
+            found[member.key] += cards.get(held.card, ())
+    if (before.hours, before.periods) != (after.hours, after.periods):
+        here = STAY.c.facility_id == change.head.facility_id
+        days = [
+            day
+            for day in tx.connection.scalars(select(STAY.c.day).where(here).distinct())
+            if before.closing_ms(day) != after.closing_ms(day)
+            or before.hours_on(day).night_shifts != after.hours_on(day).night_shifts
+        ]
+        if days:
+            present = select(STAY.c.person).where(here, STAY.c.day.between(min(days), max(days)))
+            for person in tx.connection.scalars(present.distinct()):
+                found[person] += (min(days), max(days))
+    people = {
+        key: Days(min(days), max(days)).widened(max(reach(key, before), reach(key, after)))
+        for key, days in found.items()
+        if days
+    }
+    strays.recount(tx, change.head, after, cards)
+    _recompute(tx, [(change.head, after, people)])
 
 
-def _recompute(tx: Transaction, work: Sequence[tuple[Head, Mapping[str, Days]]]) -> None:
-    jobs = [(head, people, roster_of(tx, head)) for head, people in work if people]
+def _cards_that_changed_hands(change: RosterChanged) -> dict[str, Days]:
+    """Each with the days between the first and the last moment at which its owner differs."""
+    before, after = (
+        {
+            (held.card, member.key, *edge)
+            for member in roster.members
+            for held in member.holdings
+            for edge in ((True, held.from_ms), (False, held.until_ms))
+        }
+        for roster in (change.before, change.after)
+    )
+    moments: dict[str, list[int]] = defaultdict(list)
+    for card, _, _, at_ms in before ^ after:
+        moments[card].append(at_ms)
+    day = change.after.zone.day
+    return {card: Days(day(min(found)), day(max(found))) for card, found in moments.items()}
+
+
+def stay_rows(head: Head, stays: Sequence[Stay]) -> Iterator[tuple[Any, ...]]:
+    """As the table has them."""
+    last, number = None, 0
+    for stay in stays:
+        person, day = this = stay.person, stay.day
+        last, number = this, number + 1 if this == last else 1
+        yield (
+            head.organisation_id, head.facility_id, day, person, number,
+            stay.start_ms, stay.start_id, stay.start_doubt,
+            stay.end_ms, stay.end_id, stay.end_doubt,
+        )  # fmt: skip
+
+
+def _recompute(tx: Transaction, work: Sequence[_Work]) -> None:
     placed = log.read_slices(
         tx,
         [
             (head.facility_id, *each)
-            for head, people, roster in jobs
+            for head, roster, people in work
             for person, days in people.items()
             for each in needed(person, days, roster)
         ],
     )
     cleared: list[tuple[Any, ...]] = []
-    rows = []
-    for head, people, roster in jobs:
-        tenant_id, at = head.organisation_id, head.facility_id
+    rows: list[tuple[Any, ...]] = []
+    for head, roster, people in work:
+        at = head.facility_id
         alike: dict[Days, list[tuple[str]]] = {}
         for person, days in people.items():
             alike.setdefault(days, []).append((person,))
         cleared += [(at, *days, Keys.of(persons)["keys"]) for days, persons in alike.items()]
-        last, number = None, 0
-        for stay in stays_from(placed[at], roster):
-            person, day = this = stay.person, stay.day
-            # Outside those days the slices are incomplete, and what is stored is still right.
-            if person in people and people[person].first <= day <= people[person].last:
-                last, number = this, number + 1 if this == last else 1
-                rows.append(
-                    (tenant_id, at, day, person, number,
-                     stay.start_ms, stay.start_id, stay.start_doubt,
-                     stay.end_ms, stay.end_id, stay.end_doubt)
-                )  # fmt: skip
+        # Outside those days the slices are incomplete, and what is stored is still right.
+        stays = [
+            stay
+            for stay in stays_from(placed[at], roster)
+            if (span := people.get(stay.person)) and span.first <= stay.day <= span.last
+        ]
+        rows += stay_rows(head, stays)
     _CLEAR(tx.connection, cleared)
     _INSERT(tx.connection, rows)
 
 
-def _of(tenant: Tenant) -> ColumnElement[bool]:
-    return STAY.c.facility_id.in_(select(FACILITY.c.id).filter_by(organisation_id=tenant.id))
+def stay_of(row: Sequence[Any]) -> Stay:
+    _, _, day, person, _, start_ms, start_id, start_doubt, end_ms, end_id, end_doubt = row
+    start = (start_ms, start_id, start_doubt and Doubt(start_doubt))
+    return Stay(person, day, *start, end_ms, end_id, end_doubt and Doubt(end_doubt))
 
 
 def read_stays(
     tx: Transaction,
     tenant: Tenant,
-    kind: PersonKind,
-    days: Days | None = None,
-    facility_id: int | None = None,
+    kind: PersonKind | None,
+    days: Days = ALL_DAYS,
+    people: Collection[str] | None = None,
 ) -> Iterator[tuple[int, Stay]]:
     """(facility, stay), by facility, day and person."""
-    query = (
-        select(STAY)
-        .where(_of(tenant), STAY.c.person.startswith(person_key(kind, "")))
-        .order_by(*STAY.primary_key)
-    )
-    if days:
-        query = query.where(STAY.c.day.between(*days))
-    if facility_id:
-        query = query.where(STAY.c.facility_id == facility_id)
-    for row in streamed(tx, query):
-        _, at, day, person, _, start_ms, start_id, start_doubt, end_ms, end_id, end_doubt = row
-        start = (start_ms, start_id, start_doubt and Doubt(start_doubt))
-        yield at, Stay(person, day, *start, end_ms, end_id, end_doubt and Doubt(end_doubt))
-
-
-def people_with_stays(tx: Transaction, tenant: Tenant, days: Days) -> list[tuple[int, str]]:
-    """(facility, person)."""
-    query = select(STAY.c.facility_id, STAY.c.person).distinct()
-    query = query.where(_of(tenant), STAY.c.day.between(*days))
-    return [(at, person) for at, person in tx.connection.execute(query)]
+    query = select(STAY).where(tenant.within(STAY.c.facility_id), STAY.c.day.between(*days))
+    if kind:
+        query = query.where(STAY.c.person.startswith(person_key(kind, "")))
+    if people is not None:
+        query = query.where(STAY.c.person.in_(people))
+    return ((row[1], stay_of(row)) for row in streamed(tx, query.order_by(*STAY.primary_key)))

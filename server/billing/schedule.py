@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from common.errors import Fault, Refusal, quoted
 from common.japanese import tidy
+from common.words import say, word
 from server.files import values
 
 MAX_CHARACTERS = 100_000
@@ -21,7 +22,7 @@ def _from_text(parse: Any) -> BeforeValidator:
 
 def _one_line(text: str) -> str:
     if not tidy(text).isprintable():
-        raise ValueError("制御文字は使えません")
+        raise ValueError(say("制御文字は使えません"))
     return tidy(text)
 
 
@@ -68,48 +69,55 @@ class Schedule(_Strict):
     ]
 
 
-_TOML_HINT = 'TOML の書き方が違います。金額はカンマなしの半角数字で、文字は " で囲んで書きます'
+_TOML_HINT = word(
+    'TOML の書き方が違います。金額はカンマなしの半角数字で、文字は " で囲んで書きます'
+)
 _CAUSES = {
-    "missing": "この項目が必要です",
-    "extra_forbidden": "この項目は使えません。つづりを確かめてください",
-    "int_type": "整数を、引用符やカンマなしで書いてください",
-    "string_type": '文字を " で囲んで書いてください',
-    "list_type": "[ ] で囲んだ一覧で書いてください",
-    "date_type": "日付を 2026-04-01 の形で書いてください",
-    "time_type": '時刻を "17:00" の形で書いてください',
-    "greater_than_equal": "{ge:,} 以上にしてください",
-    "less_than_equal": "{le:,} 以下にしてください",
-    "too_short": "空にはできません",
-    "string_too_short": "空にはできません",
-    "too_long": "多すぎます（{max_length} まで）",
-    "string_too_long": "長すぎます（{max_length}文字まで）",
-    "literal_error": "{expected} と書いてください",
-    "union_tag_invalid": "kind は {expected_tags} のどれかです",
-    "union_tag_not_found": "kind が必要です",
-    "value_error": "{error}",
+    "missing": word("この項目が必要です"),
+    "extra_forbidden": word("この項目は使えません。つづりを確かめてください"),
+    "int_type": word("整数を、引用符やカンマなしで書いてください"),
+    "string_type": word('文字を " で囲んで書いてください'),
+    "list_type": word("[ ] で囲んだ一覧で書いてください"),
+    "date_type": word("日付を 2026-04-01 の形で書いてください"),
+    "time_type": word('時刻を "17:00" の形で書いてください'),
+    "greater_than_equal": word("{ge:,} 以上にしてください"),
+    "less_than_equal": word("{le:,} 以下にしてください"),
+    "too_short": word("空にはできません"),
+    "string_too_short": word("空にはできません"),
+    "too_long": word("多すぎます（{max_length} まで）"),
+    "string_too_long": word("長すぎます（{max_length}文字まで）"),
+    "literal_error": word("{expected} と書いてください"),
+    "union_tag_invalid": word("kind は {expected_tags} のどれかです"),
+    "union_tag_not_found": word("kind が必要です"),
+    "value_error": word("{error}"),
 }
 
 
 def parse_schedule(text: str) -> Schedule:
     if len(text) > MAX_CHARACTERS:
-        raise Refusal("too_large", f"料金表が大きすぎます（{MAX_CHARACTERS:,}文字まで）")
+        raise Refusal(
+            "too_large",
+            say(
+                "料金表が大きすぎます（{max_characters:,}文字まで）", max_characters=MAX_CHARACTERS
+            ),
+        )
     try:
         schedule = Schedule.model_validate(tomllib.loads(text))
         problems = _contradictions(schedule)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         line = re.search(r"line (\d+)", str(error))
-        fault = Fault(f"{_TOML_HINT}（{error}）", int(line[1]) if line else None)
-        raise Refusal("bad_schedule", "料金表を読めません", [fault]) from None
+        fault = Fault(f"{say(_TOML_HINT)}（{error}）", int(line[1]) if line else None)
+        raise Refusal("bad_schedule", say("料金表を読めません"), [fault]) from None
     except ValidationError as error:
         problems = [
-            (each["loc"], _CAUSES[each["type"]].format(**each.get("ctx", {})))
+            (each["loc"], say(_CAUSES[each["type"]], **each.get("ctx", {})))
             if each["type"] in _CAUSES
             else (each["loc"], each["msg"])
             for each in error.errors()
         ]
     if problems:
         faults = [_located(text, place, cause) for place, cause in problems]
-        raise Refusal("bad_schedule", "料金表に誤りがあるため、取り込んでいません", faults)
+        raise Refusal("bad_schedule", say("料金表に誤りがあるため、取り込んでいません"), faults)
     return schedule
 
 
@@ -121,13 +129,17 @@ def _contradictions(schedule: Schedule) -> list[tuple[Place, str]]:
     for index, fee in enumerate(schedule.fee):
         for plan in fee.plans or ():
             if plan not in schedule.plans:
-                cause = f"プラン{quoted(plan)}は、先頭の plans にありません"
+                cause = say("プラン{plan}は、先頭の plans にありません", plan=quoted(plan))
                 problems.append((("fee", index, fee.kind, "plans"), cause))
     # The same item twice is a pasted block, and would charge a family double.
     for (_, one), (index, other) in combinations(enumerate(schedule.fee), 2):
         plans = set(one.plans or schedule.plans) & set(other.plans or schedule.plans)
         if one.item == other.item and plans and set(one.months) & set(other.months):
-            cause = f"{quoted(one.item)}がプラン{quoted(min(plans))}に二重にかかります"
+            cause = say(
+                "{item}がプラン{plan}に二重にかかります",
+                item=quoted(one.item),
+                plan=quoted(min(plans)),
+            )
             problems.append((("fee", index, other.kind, "item"), cause))
     return problems
 

@@ -3,19 +3,24 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from sqlalchemy import func, select
+
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
 from common.roster import PersonKind
 from schema.bulk import InsertMany
 from schema.server.billing import CHARGE, INVOICE
-from server.attendance.exports import review_reasons
+from server.attendance.office import review_reasons
 from server.attendance.service import read_stays
+from server.audit.chain import note
 from server.billing.plans import load_schedules
 from server.billing.rules import ChildMonth, Held, Line, charges, sure_departure
-from server.core.database import Database, Transaction
+from server.bulk.service import lock_organisation, refuse_halfway
+from server.core.database import Database
 from server.core.tenant import Tenant
-from server.roster.service import load_profiles
+from server.core.transaction import Transaction
+from server.roster.store import keys_enrolled, load_profiles
 
 
 @dataclass(frozen=True)
@@ -42,29 +47,27 @@ class _Draft:
 
 async def run_billing(database: Database, tenant: Tenant, month: Month) -> BillingReport:
     """Replaces the month's drafts. The sums are done outside the lock, so taps do not wait."""
-    report, drafts = await database.read(_draft, tenant, month)
-    await database.write(_save, tenant, month, drafts)
+    report, drafts = await database.study(_draft, tenant, month)
+    await database.write(_save, tenant, month, drafts, report)
     return report
 
 
 def _draft(
     tx: Transaction, tenant: Tenant, month: Month
 ) -> tuple[BillingReport, dict[str, _Draft]]:
+    refuse_halfway(tx, tenant)
     schedule_on, zone = load_schedules(tx, tenant), tenant.zone
     stays: dict[str, list[Stay]] = defaultdict(list)
     for _, stay in read_stays(tx, tenant, PersonKind.CHILD, Days(month.first, month.last)):
         stays[stay.person].append(stay)
 
     report, drafts = BillingReport(str(month)), defaultdict[str, _Draft](_Draft)
-    for key, profile in load_profiles(tx, tenant).items():
+    enrolled_then = keys_enrolled(tx, tenant, month.first, month.last)
+    for key, profile in load_profiles(tx, tenant, {*enrolled_then, *stays}).items():
         if profile.details["kind"] != PersonKind.CHILD:
             continue
         number, name = profile.details["number"], profile.details["name"]
-        spells = [
-            (max(first, month.first), min(last, month.last), terms)
-            for first, last, terms in profile.spells()
-            if first <= month.last and last >= month.first
-        ]
+        spells = list(profile.spells(month.first, month.last))
         child = ChildMonth(month, spells, stays[key])
         for stay in child.stays:
             enrolled = child.terms_on(stay.day) is not None
@@ -90,8 +93,22 @@ _INSERT_INVOICES = InsertMany(INVOICE)
 _INSERT_CHARGES = InsertMany(CHARGE)
 
 
-def _save(tx: Transaction, tenant: Tenant, month: Month, drafts: dict[str, _Draft]) -> None:
-    tenant.lock(tx)
+def _save(
+    tx: Transaction, tenant: Tenant, month: Month, drafts: dict[str, _Draft], report: BillingReport
+) -> None:
+    lock_organisation(tx, tenant)
+    totals = select(func.count(INVOICE.c.total_yen), func.sum(INVOICE.c.total_yen))
+    count, yen = tx.connection.execute(
+        totals.filter_by(organisation_id=tenant.id, month=str(month))
+    ).one()
+    note(
+        tx,
+        tenant,
+        "billing.run",
+        month,
+        before={"invoices": count, "total_yen": yen} if count else None,
+        after={"invoices": report.invoices, "total_yen": report.total_yen},
+    )
     for table in (CHARGE, INVOICE):
         tx.connection.execute(table.delete().filter_by(organisation_id=tenant.id, month=str(month)))
     invoices: list[tuple[object, ...]] = []

@@ -1,42 +1,31 @@
-"""The database, and the transactions in which services run.
+"""The database, and how services are run on it.
 
-A service is a plain function of a Transaction. `Database.read` and `Database.write` run it
+A service is a plain function of a Transaction and a Tenant. `Database.read` and `write` run it
 without blocking on I/O, and `write` returns only once the commit is on disk.
 """
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import asynccontextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
-from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
+from sqlalchemy import Connection, func, select
 
 from common.errors import Refusal
 from schema import migrate
-from schema.base import make_durable
+from schema.server import isolation
+from schema.server.accounts import ORGANISATION
+from server.core.engines import Engines, Runner, unavailable
 from server.core.settings import Settings
+from server.core.tenant import Tenant
+from server.core.transaction import Subscribers, Transaction
+from server.core.vault import Vault
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Subscribers = Mapping[type, Sequence[Callable[["Transaction", Any], None]]]
+Service = Callable[Concatenate[Transaction, Tenant, P], T]
+SharedService = Callable[Concatenate[Transaction, P], T]
 
-# Every busy facility has index pages of its own, and a larger log saves writing them twice.
-_WRITER_PAGES = 12_000
-_READER_PAGES = 500
-# Okaeri looks rows up by key. PostgreSQL takes every list of keys to be a hundred long, and
-# would read a whole table to find one child's day.
-_POSTGRESQL_PLANS = {
-    "enable_seqscan": "off",
-    "enable_hashjoin": "off",
-    "enable_mergejoin": "off",
-    "jit": "off",
-    "plan_cache_mode": "force_generic_plan",
-}
 _MIGRATION_LOCK = 0x0CAE81
 _NOT_INITIALISED = "データベースがありません。先に okaeri init を実行してください"
 
@@ -45,112 +34,73 @@ def system_now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-@dataclass(frozen=True)
-class Transaction:
-    connection: Connection
-    now_ms: int
-    subscribers: Subscribers
-
-    def publish(self, fact: object) -> None:
-        """Tells the subjects above, inside this same transaction."""
-        for subscriber in self.subscribers.get(type(fact), ()):
-            subscriber(self, fact)
+def streamed(tx: Transaction, query: Any) -> Iterable[Any]:
+    """A query's rows, a few at a time."""
+    rows: Iterable[Any] = tx.connection.execute(query, execution_options={"yield_per": 1_000})
+    return rows
 
 
 class Database:
+    """A transaction needs a tenant. The few that serve all organisations at once say so by name."""
+
     def __init__(
         self, settings: Settings, subscribers: Subscribers, now_ms: Callable[[], int]
     ) -> None:
-        self.now_ms = now_ms
+        self.now_ms, self.vault = now_ms, Vault(settings)
+        self.engines = Engines(settings)
         self._subscribers = subscribers
-        self._writer: _Pool | _SqliteWriter
-        if settings.database_url:
-            url = _postgresql_url(settings.database_url)
-            options = {"server_settings": _POSTGRESQL_PLANS}
-            engine = create_async_engine(url, hide_parameters=True, connect_args=options)
-            self._writer = _Pool(engine)
-            self._reader = _Pool(engine.execution_options(isolation_level="REPEATABLE READ"))
-        else:
-            url = URL.create("sqlite+aiosqlite", database=str(settings.sqlite_file))
-            engine = create_async_engine(url, hide_parameters=True)
-            make_durable(engine.sync_engine, writer=False, pages=_READER_PAGES)
-            self._writer, self._reader = _SqliteWriter(url), _Pool(engine)
 
     async def read(
-        self, service: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+        self, service: Service[P, T], tenant: Tenant, /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        return await self._reader.run(self._work(lambda tx: service(tx, *args, **kwargs)))
+        runner = self.engines.reader
+        return await self._run(runner, tenant, lambda tx: service(tx, tenant, *args, **kwargs))
+
+    async def study(
+        self, service: Service[P, T], tenant: Tenant, /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A long read, on a thread of its own so that taps and pages go on."""
+        runner = self.engines.long_reader
+        return await self._run(runner, tenant, lambda tx: service(tx, tenant, *args, **kwargs))
 
     async def write(
-        self, service: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+        self, service: Service[P, T], tenant: Tenant, /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        work = self._work(lambda tx: service(tx, *args, **kwargs), commit=True)
-        return await self._writer.run(work)
+        runner = self.engines.writer
+        return await self._run(
+            runner, tenant, lambda tx: service(tx, tenant, *args, **kwargs), commit=True
+        )
 
-    async def rehearse(self, service: Callable[[Transaction], T]) -> T:
-        """A write that is rolled back, so that a dry run meets every check of the real one."""
-        return await self._writer.run(self._work(service))
+    async def read_all_tenants(
+        self, service: SharedService[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        runner = self.engines.shared_reader
+        return await self._run(runner, None, lambda tx: service(tx, *args, **kwargs))
 
-    async def close(self) -> None:
-        await self._reader.close()
-        await self._writer.close()
+    async def write_all_tenants(
+        self, service: SharedService[P, T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        runner = self.engines.shared_writer
+        return await self._run(runner, None, lambda tx: service(tx, *args, **kwargs), commit=True)
 
-    def _work(
-        self, service: Callable[[Transaction], T], *, commit: bool = False
-    ) -> Callable[[Connection], T]:
+    async def _run(
+        self,
+        runner: Runner,
+        tenant: Tenant | None,
+        service: Callable[[Transaction], T],
+        *,
+        commit: bool = False,
+    ) -> T:
         def work(connection: Connection) -> T:
-            result = service(Transaction(connection, self.now_ms(), self._subscribers))
+            if tenant and connection.dialect.name == "postgresql":
+                connection.execute(select(func.set_config(isolation.SETTING, str(tenant.id), True)))
+            tx = Transaction(connection, self.now_ms(), self.vault, self._subscribers)
+            result = service(tx)
             if commit:
-                connection.commit()
+                tx.commit()
             return result
 
-        return work
-
-
-class _Pool:
-    def __init__(self, engine: AsyncEngine) -> None:
-        self._engine = engine
-
-    async def run(self, work: Callable[[Connection], T]) -> T:
-        with _outages_explained():
-            async with self._engine.connect() as connection:
-                return await connection.run_sync(work)
-
-    async def close(self) -> None:
-        await self._engine.dispose()
-
-
-class _SqliteWriter:
-    """SQLite has one writer, so writes queue for one thread, a whole transaction at a time.
-
-    aiosqlite changes threads four times a statement, which is a third of a live tap's wait.
-    """
-
-    def __init__(self, url: URL) -> None:
-        self._engine = create_engine(url.set(drivername="sqlite"), hide_parameters=True)
-        make_durable(self._engine, writer=True, pages=_WRITER_PAGES)
-        self._thread = ThreadPoolExecutor(max_workers=1)
-
-    async def run(self, work: Callable[[Connection], T]) -> T:
-        def run() -> T:
-            with _outages_explained(), self._engine.connect() as connection:
-                return work(connection)
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, run)
-
-    async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._engine.dispose)
-        self._thread.shutdown()
-
-
-@contextmanager
-def _outages_explained() -> Iterator[None]:
-    try:
-        yield
-    except IntegrityError:
-        raise  # a fault in Okaeri, not in the database
-    except DBAPIError as error:
-        raise _unavailable(error.orig) from error
+        return await runner.run(work)
 
 
 @asynccontextmanager
@@ -170,18 +120,21 @@ async def open_database(
     database = Database(settings, subscribers, now_ms)
     try:
         try:
-            revision = await database.read(lambda tx: migrate.revision_of(tx.connection))
+            revision = await database.read_all_tenants(
+                lambda tx: migrate.revision_of(tx.connection)
+            )
         except Refusal:
             raise
         except Exception as error:  # asyncpg's errors on connecting are not wrapped
-            raise _unavailable(error) from error
+            raise unavailable(error) from error
         if revision is None and not create:
             raise Refusal("not_initialised", _NOT_INITIALISED)
         if revision != migrate.latest_revision("server"):
-            await database.write(_upgrade)
+            await database.write_all_tenants(_upgrade)
+        await database.read_all_tenants(_check_key)
         yield database
     finally:
-        await database.close()
+        await database.engines.close()
 
 
 def _upgrade(tx: Transaction) -> None:
@@ -190,20 +143,6 @@ def _upgrade(tx: Transaction) -> None:
     migrate.upgrade(tx.connection, "server")
 
 
-def _unavailable(cause: object) -> Refusal:
-    return Refusal("database_unavailable", f"データベースを使えません: {cause}")
-
-
-def _postgresql_url(text: str) -> URL:
-    wrong = Refusal(
-        "bad_setting", "OKAERI_DATABASE_URL は postgresql://USER@HOST/NAME の形で指定してください"
-    )
-    try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        raise wrong from None
-    if url.get_backend_name() not in ("postgres", "postgresql"):
-        raise wrong
-    # asyncpg's name for libpq's sslmode
-    query = {"ssl" if key == "sslmode" else key: value for key, value in url.query.items()}
-    return url.set(drivername="postgresql+asyncpg", query=query)
+def _check_key(tx: Transaction) -> None:
+    for key_check in tx.connection.scalars(select(ORGANISATION.c.key_check).distinct()):
+        tx.vault.refuse_other_key(key_check)

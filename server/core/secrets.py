@@ -1,13 +1,12 @@
-"""Codes, tokens and the key."""
+"""Codes and tokens."""
 
 import hashlib
-import os
 import re
 import secrets
-from pathlib import Path
 
 from common.errors import quoted
 from common.japanese import fold
+from common.words import say
 
 # Without I, L, O, 0 and 1, which are misread on paper and over the phone.
 ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
@@ -21,7 +20,13 @@ def parse_code(text: str, shortest: int, longest: int) -> str:
     code = fold(text).upper()
     if not re.fullmatch(f"[{ALPHABET}]{{{shortest},{longest}}}", code):
         length = longest if shortest == longest else f"{shortest}〜{longest}"
-        raise ValueError(f"{quoted(text)}は使えません。I・L・O・0・1 以外の英数字{length}文字です")
+        raise ValueError(
+            say(
+                "{code}は使えません。I・L・O・0・1 以外の英数字{length}文字です",
+                code=quoted(text),
+                length=length,
+            )
+        )
     return code
 
 
@@ -32,11 +37,3 @@ def new_token() -> str:
 def digest(secret: str) -> str:
     """For random secrets only: they cannot be guessed, so they need no slow hash."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-
-
-def ensure_key(path: Path) -> None:
-    if not path.exists():
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(secrets.token_hex(32) + "\n")
-            file.flush()
-            os.fsync(file.fileno())

@@ -1,13 +1,18 @@
-"""The organisation that a request acts for, and who acts."""
+"""The organisation that a request acts for, who acts, and how far they reach."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from common.calendar import Zone, zone_named
-from schema.server.accounts import ORGANISATION
-from server.core.database import Transaction
+from common.errors import Refusal
+from common.words import say
+from schema.server.roster import FACILITY
+from server.core.rights import Right
+
+Reach = frozenset[int] | None  # facility ids; None is the whole organisation
 
 
 @dataclass(frozen=True)
@@ -16,15 +21,44 @@ class Tenant:
     code: str
     zone_name: str
     actor: str
+    rights: Mapping[Right, Reach] = field(default_factory=lambda: dict.fromkeys(Right))
+    reach: Reach = None
 
     @property
     def zone(self) -> Zone:
         return zone_named(self.zone_name)
 
-    def today(self, tx: Transaction) -> date:
-        return self.zone.day(tx.now_ms)
+    def may(self, right: Right, facility_id: int | None = None) -> bool:
+        if right not in self.rights:
+            return False
+        where = self.rights[right]
+        return where is None or facility_id is None or facility_id in where
 
-    def lock(self, tx: Transaction) -> None:
-        """Makes the organisation's bulk writers take turns. Facility locks come before this."""
-        mine = select(ORGANISATION.c.id).where(ORGANISATION.c.id == self.id)
-        tx.connection.execute(mine.with_for_update(key_share=True))
+    def using(self, right: Right) -> "Tenant":
+        """Narrowed to the facilities at which the actor has this right."""
+        if right not in self.rights:
+            raise forbidden()
+        return self if (where := self.rights[right]) is None else self.at(*where)
+
+    def at(self, *facility_ids: int) -> "Tenant":
+        return replace(self, reach=frozenset(filter(self.reaches, facility_ids)))
+
+    @property
+    def whole(self) -> "Tenant":
+        """For checks that must see all of the organisation, whoever asks."""
+        return replace(self, reach=None)
+
+    def reaches(self, facility_id: int) -> bool:
+        return self.reach is None or facility_id in self.reach
+
+    def within(self, facility_id: ColumnElement[Any]) -> ColumnElement[bool]:
+        """Keeps a query to the facilities in reach, by the column that names them."""
+        if self.reach is None:
+            return facility_id.in_(
+                select(FACILITY.c.id).filter_by(organisation_id=self.id).correlate(None)
+            )
+        return facility_id.in_(sorted(self.reach))
+
+
+def forbidden() -> Refusal:
+    return Refusal("forbidden", say("この操作をする権限がありません"))

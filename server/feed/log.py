@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, Integer, Text, and_, bindparam, or_, select
 
@@ -12,8 +12,8 @@ from common.events import OFFICE, Event, Tie, decode_event, subject_of, ties_of
 from common.protocol import KEEP_MS, Cursor
 from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.feed import BOOT, EVENT
-from server.core.database import Transaction
-from server.feed.heads import Head, new_stamp, save_heads
+from server.core.transaction import Transaction
+from server.feed.heads import Head, new_stamp
 
 PAGE_EVENTS = 500
 
@@ -69,12 +69,14 @@ def _filed(facility_id: int, subject: str) -> str:
     return f"{facility_id}/{subject}"
 
 
-def append(tx: Transaction, batches: Sequence[Batch]) -> dict[int, list[Placed]]:
-    """Stores the events whose ids are new.
+class Appended(NamedTuple):
+    rows: Sequence[Sequence[Any]]
+    # By facility: the new events, and the old and new places of those that a new tie puts right.
+    changed: dict[int, list[Placed]]
 
-    Returns, by facility, what has appeared or moved: the new events, and the old and new
-    places of those that a new tie puts right.
-    """
+
+def append(tx: Transaction, batches: Sequence[Batch]) -> Appended:
+    """Stores the events whose ids are new, and moves the heads for the caller to save."""
     batches = _without_replays(tx, batches)
     timelines, changed = _timelines(tx, batches)
     stamp, now_ms = new_stamp(), tx.now_ms
@@ -98,8 +100,7 @@ def append(tx: Transaction, batches: Sequence[Batch]) -> dict[int, list[Placed]]
             )  # fmt: skip
         head.position, head.stamp = position, stamp
     _INSERT(tx.connection, rows)
-    save_heads(tx, {batch.head.facility_id: batch.head for batch in batches}.values())
-    return changed
+    return Appended(rows, changed)
 
 
 def _without_replays(tx: Transaction, batches: Sequence[Batch]) -> list[Batch]:
@@ -195,7 +196,7 @@ _PAGE = (
     .where(
         EVENT.c.facility_id == bindparam("facility"),
         EVENT.c.position > bindparam("after"),
-        EVENT.c.sender != bindparam("run"),
+        EVENT.c.sender != bindparam("sender"),
         or_(
             EVENT.c.at_ms >= bindparam("since"),
             ~EVENT.c.known,
@@ -207,11 +208,13 @@ _PAGE = (
 )
 
 
-def read_page(tx: Transaction, head: Head, after: Cursor, run: str) -> tuple[list[bytes], Cursor]:
+def read_page(
+    tx: Transaction, head: Head, after: Cursor, sender: str
+) -> tuple[list[bytes], Cursor]:
     """The next events for a kiosk, less those it sent itself and those too old to matter."""
-    if not head.has_news(run, after, head.roster_stamp):
+    if not head.has_news(sender, after, head.roster_stamp):
         return [], head.cursor
-    wanted = {"facility": head.facility_id, "after": after.position, "run": run}
+    wanted = {"facility": head.facility_id, "after": after.position, "sender": sender}
     rows = tx.connection.execute(_PAGE, wanted | {"since": tx.now_ms - KEEP_MS}).all()
     full = len(rows) == PAGE_EVENTS
     cursor = Cursor(rows[-1].position, rows[-1].stamp) if full else head.cursor

@@ -44,7 +44,9 @@ class Watcher:
             if not waiting:
                 continue
             try:
-                found = await self._database.read(read_heads, {at for at, _ in waiting.values()})
+                found = await self._database.read_all_tenants(
+                    read_heads, {at for at, _ in waiting.values()}
+                )
             except Exception as error:
                 structlog.get_logger().warning("watcher_failed", error=type(error).__name__)
                 continue

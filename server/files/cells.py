@@ -14,6 +14,7 @@ import charset_normalizer
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from common.errors import Fault, Refusal
+from common.words import say
 from server.files.writer import unguarded
 
 MAX_BYTES = 100_000_000
@@ -27,7 +28,7 @@ Rows = Iterator[tuple[int, list[str]]]
 
 def refuse_large(size: int) -> None:
     if size > MAX_BYTES:
-        raise Refusal("too_large", "ファイルが大きすぎます（100 MB まで）。分けてください")
+        raise Refusal("too_large", say("ファイルが大きすぎます（100 MB まで）。分けてください"))
 
 
 def text_of(data: bytes) -> str:
@@ -38,7 +39,9 @@ def text_of(data: bytes) -> str:
     if found is None:
         raise Refusal(
             "bad_file",
-            "文字コードを読めません。UTF-8 か Shift_JIS の CSV、または xlsx で保存してください",
+            say(
+                "文字コードを読めません。UTF-8 か Shift_JIS の CSV、または xlsx で保存してください"
+            ),
         )
     return str(found)
 
@@ -57,12 +60,14 @@ def readings(data: bytes) -> Iterator[Rows]:
 
 def _refuse_long(rows: int) -> None:
     if rows > MAX_ROWS:
-        raise Refusal("too_large", "行が多すぎます（100万行まで）。分けてください")
+        raise Refusal("too_large", say("行が多すぎます（100万行まで）。分けてください"))
 
 
 def _refuse_wide(too_wide: bool) -> None:
     if too_wide:
-        raise Refusal("too_large", "表が広すぎます。表から遠く離れたセルに値が残っていませんか")
+        raise Refusal(
+            "too_large", say("表が広すぎます。表から遠く離れたセルに値が残っていませんか")
+        )
 
 
 def _separated(utf8: bytes, separator: str) -> Rows:
@@ -78,8 +83,8 @@ def _separated(utf8: bytes, separator: str) -> Rows:
             yield line, [unguarded(cell) for cell in cells] if "'" in "".join(cells) else cells
             line = reader.line_num + 1
     except csv.Error as error:
-        fault = Fault(f'引用符（"）の対応が正しくありません（{error}）', line)
-        raise Refusal("bad_rows", "ファイルを表として読めません", [fault]) from None
+        fault = Fault(say('引用符（"）の対応が正しくありません（{error}）', error=error), line)
+        raise Refusal("bad_rows", say("ファイルを表として読めません"), [fault]) from None
 
 
 def _sheets(data: bytes) -> Iterator[Rows]:
@@ -98,7 +103,9 @@ def _sheets(data: bytes) -> Iterator[Rows]:
             )
             yield ((line, [_typed(cell) for cell in row]) for line, row in enumerate(rows, 1))
     except (zipfile.BadZipFile, zlib.error, RuntimeError, CalamineError) as error:
-        raise Refusal("bad_file", f"xlsx ファイルを読めません（{error}）") from None
+        raise Refusal(
+            "bad_file", say("xlsx ファイルを読めません（{error}）", error=error)
+        ) from None
 
 
 def _refuse_sparse(xml: bytes) -> None:

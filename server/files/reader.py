@@ -1,13 +1,17 @@
 """The one table reader: finds the headings, parses each cell, and collects every fault."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date, time
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from common.errors import Fault, Refusal, quoted
 from common.japanese import tidy
+from common.words import say, word
+from server.core import progress
+from server.files import values
 from server.files.cells import Rows, readings
 from server.files.values import squeezed
 
@@ -26,6 +30,22 @@ class Column:
     example: str = ""
     required: bool = False
     may_be_blank: bool = False  # of a required column: the heading is needed, a value is not
+    holds: Any = str  # its type in the API
+    choices: tuple[tuple[str, Any], ...] = ()  # the words for its values, if they are few
+
+    @property
+    def input_type(self) -> str:
+        return {date: "date", time: "time"}.get(self.holds, "text")
+
+
+def choice(heading: str, name: str, options: Mapping[str, Any], holds: Any) -> Column:
+    first, pairs = next(iter(options)), tuple(options.items())
+    return Column(heading, name, values.choice(options), first, holds=holds, choices=pairs)
+
+
+def yes_or_no(heading: str, name: str, example: str = "") -> Column:
+    words = ((word("あり"), True), (word("なし"), False))
+    return Column(heading, name, values.yes_or_no, example, holds=bool, choices=words)
 
 
 class Record(NamedTuple):
@@ -43,24 +63,37 @@ class Table:
     records: list[Record] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    typed: bool = False  # into a form or a request, so that it has no lines
 
     def take_records(self) -> Iterator[Record]:
         """Gives each record up as it goes, so that a large file is not held twice."""
         self.records.reverse()
-        while self.records:
-            yield self.records.pop()
+        count = len(self.records)
+        taken = (self.records.pop() for _ in range(count))
+        return progress.counted(taken, word("確かめています"), count)
 
     def fault(self, line: int, name: str | None, message: str) -> None:
         heading = next((column.heading for column in self.columns if column.field == name), None)
-        self.faults.append(Fault(message, line, heading))
+        self.faults.append(Fault(message, None if self.typed else line, heading, name))
         if len(self.faults) >= MAX_FAULTS:
             self.refuse_faults()
 
     def refuse_faults(self) -> None:
+        if self.faults and self.typed:
+            raise Refusal(
+                "bad_values", say("入力に誤りがあります"), list(dict.fromkeys(self.faults))
+            )
         if self.faults:
-            count = f"{len(self.faults):,}件{'以上' if len(self.faults) >= MAX_FAULTS else ''}"
+            count = say(
+                word("{count:,}件以上") if len(self.faults) >= MAX_FAULTS else word("{count:,}件"),
+                count=len(self.faults),
+            )
             faults = sorted(self.faults, key=lambda fault: fault.line or 0)
-            raise Refusal("bad_rows", f"{count}の誤りがあるため、何も取り込んでいません", faults)
+            raise Refusal(
+                "bad_rows",
+                say("{count}の誤りがあるため、何も取り込んでいません", count=count),
+                faults,
+            )
 
 
 def read_table(data: bytes, columns: Sequence[Column]) -> Table:
@@ -71,54 +104,58 @@ def read_table(data: bytes, columns: Sequence[Column]) -> Table:
     for place, heading in enumerate(headings):
         column = known.get(squeezed(heading))
         if column in places:
-            table.fault(line, column.field, "同じ見出しが2つあります")
+            table.fault(line, column.field, say("同じ見出しが2つあります"))
         elif column:
             places[column] = place
         elif heading.strip():
-            table.notices.append(f"見出し{quoted(heading)}の列は取り込みません")
+            table.notices.append(
+                say("見出し{heading}の列は取り込みません", heading=quoted(heading))
+            )
     for column in columns:
         if column.required and column not in places:
-            table.fault(line, column.field, "この見出しの列が必要です")
+            table.fault(line, column.field, say("この見出しの列が必要です"))
     table.refuse_faults()
 
     unheaded = [place for place, heading in enumerate(headings) if not heading.strip()]
     # Most cells repeat (a code, a date, a time), so each is parsed once per column.
     readers: list[tuple[Column, int, dict[str, Any]]] = [(c, at, {}) for c, at in places.items()]
-    for line, cells in rows:
+    for line, cells in progress.counted(rows, word("読んでいます")):
         if not "".join(cells).strip() or cells == headings:
             continue
         if squeezed(next(filter(str.strip, cells))) in _TOTALS:
-            table.notices.append(f"{line}行目は合計の行なので、取り込みません")
+            table.notices.append(say("{line}行目は合計の行なので、取り込みません", line=line))
             continue
         cells += [""] * (len(headings) - len(cells))
-        faults_before, values = len(table.faults), {}
+        faults_before, row = len(table.faults), {}
         if stray := "".join([*(cells[at] for at in unheaded), *cells[len(headings) :]]).strip():
             table.fault(
-                line, None, f"見出しのない列に{quoted(stray)}があります。列がずれていませんか"
+                line,
+                None,
+                say("見出しのない列に{stray}があります。列がずれていませんか", stray=quoted(stray)),
             )
         for column, place, parsed in readers:
             cell = cells[place]
             try:
                 if cell not in parsed:
-                    parsed[cell] = _parse(cell, column)
-                values[column.field] = parsed[cell]
+                    parsed[cell] = parse_cell(cell, column)
+                row[column.field] = parsed[cell]
             except ValueError as error:
                 table.fault(line, column.field, str(error))
         if len(table.faults) == faults_before:
-            table.records.append(Record(line, values))
+            table.records.append(Record(line, row))
     return table
 
 
-def _parse(cell: str, column: Column) -> Any:
+def parse_cell(cell: str, column: Column) -> Any:
     cell = tidy(cell)
     if not cell:
         if column.required and not column.may_be_blank:
-            raise ValueError("空欄にはできません")
+            raise ValueError(say("空欄にはできません"))
         return None
     if _CONTROL.search(cell):
-        raise ValueError(f"{quoted(cell)}に制御文字が入っています")
+        raise ValueError(say("{cell}に制御文字が入っています", cell=quoted(cell)))
     if _SPREADSHEET_ERROR.fullmatch(cell):
-        raise ValueError(f"{quoted(cell)}は表計算ソフトのエラー表示です")
+        raise ValueError(say("{cell}は表計算ソフトのエラー表示です", cell=quoted(cell)))
     return column.parse(cell)
 
 
@@ -142,11 +179,15 @@ def _find_headings(data: bytes, table: Table) -> tuple[int, list[str], Rows]:
             if (score := len(known & names[index])) > best_score:
                 best_score, best = score, (line, cells, chain(top[index + 1 :], rows))
     if complete > 1:
-        raise Refusal("bad_file", "同じ見出しのシートが複数あります。1枚ずつ取り込んでください")
+        raise Refusal(
+            "bad_file", say("同じ見出しのシートが複数あります。1枚ずつ取り込んでください")
+        )
     if best is None:
         needed = "、".join(column.heading for column in table.columns if column.required)
-        cause = "見出しの行が見つかりません" if data.strip() else "ファイルが空です"
-        raise Refusal("bad_file", f"{cause}。必要な見出し: {needed}")
+        cause = say("見出しの行が見つかりません") if data.strip() else say("ファイルが空です")
+        raise Refusal(
+            "bad_file", say("{cause}。必要な見出し: {needed}", cause=cause, needed=needed)
+        )
     return best
 
 

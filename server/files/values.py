@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from common.errors import quoted
 from common.japanese import fold, katakana
+from common.opening import WEEK
+from common.words import say
 
 T = TypeVar("T")
 
@@ -22,7 +24,6 @@ _TIME = re.compile(
 _NUMBER = re.compile(
     r"[0-9]{1,3}(?:,[0-9]{3}){1,3}|[0-9]{1,12}(?:\.[0-9]{1,12})?(?:E[-+]?[0-9]{1,2})?"
 )
-_WEEK = "月火水木金土日"
 
 
 def squeezed(cell: str) -> str:
@@ -33,7 +34,7 @@ def squeezed(cell: str) -> str:
 def text(longest: int = 100) -> Callable[[str], str]:
     def parse(cell: str) -> str:
         if len(cell) > longest:
-            raise ValueError(f"長すぎます（{longest}文字まで）")
+            raise ValueError(say("長すぎます（{longest}文字まで）", longest=longest))
         return cell
 
     return parse
@@ -53,15 +54,17 @@ def label(cell: str) -> str:
 def refuse_exponent(cell: str) -> None:
     if re.fullmatch(r"[0-9](\.[0-9]+)?E\+[0-9]+", squeezed(cell)):
         raise ValueError(
-            f"{quoted(cell)}は表計算ソフトが指数表記に変えた値で、元の桁が分かりません。"
-            "列の書式を「文字列」にして入れ直してください"
+            say(
+                "{cell}は表計算ソフトが指数表記に変えた値で、元の桁が分かりません。列の書式を「文字列」にして入れ直してください",
+                cell=quoted(cell),
+            )
         )
 
 
 def mail(cell: str) -> str:
     # No stricter than this: old mobile addresses break the standard and still work.
     if not re.fullmatch(r"[^@\s]+@[^@\s]+\.[^@\s]+", address := text(254)(fold(cell))):
-        raise ValueError(f"{quoted(cell)}はメールアドレスではありません")
+        raise ValueError(say("{cell}はメールアドレスではありません", cell=quoted(cell)))
     return address
 
 
@@ -70,7 +73,10 @@ def phone(cell: str) -> str:
     number = text()(fold(cell))
     if re.fullmatch("[1-9][0-9]{8,9}", number):
         raise ValueError(
-            f"{quoted(cell)}は先頭の 0 が消えています。090-1234-5678 のように区切ってください"
+            say(
+                "{cell}は先頭の 0 が消えています。090-1234-5678 のように区切ってください",
+                cell=quoted(cell),
+            )
         )
     return number
 
@@ -85,7 +91,14 @@ def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
             number = Decimal(digits.replace(",", ""))
             if least <= number <= most and number == int(number):
                 return int(number)
-        raise ValueError(f"{quoted(cell)}は {least:,} から {most:,} までの整数ではありません")
+        raise ValueError(
+            say(
+                "{cell}は {least:,} から {most:,} までの整数ではありません",
+                cell=quoted(cell),
+                least=least,
+                most=most,
+            )
+        )
 
     return parse
 
@@ -95,18 +108,25 @@ def day(cell: str) -> date:
     found = found or re.fullmatch("([0-9]{4})()()([0-9]{2})([0-9]{2})", squeezed(cell))
     if re.fullmatch("[0-9]{5}", squeezed(cell)):  # a spreadsheet's serial, or 令和 without its R
         raise ValueError(
-            f"{quoted(cell)}は日付が数値になっています。セルの書式を日付にしてください"
+            say(
+                "{cell}は日付が数値になっています。セルの書式を日付にしてください",
+                cell=quoted(cell),
+            )
         )
     if not found:
-        raise ValueError(f"{quoted(cell)}は日付として読めません。2026-04-01 の形で書いてください")
+        raise ValueError(
+            say("{cell}は日付として読めません。2026-04-01 の形で書いてください", cell=quoted(cell))
+        )
     western, era, era_year, month, day_of_month = found.groups()
     year = int(western) if western else _ERAS[era] + int(era_year.replace("元", "1"))
     if not 1900 <= year < 2100:
-        raise ValueError(f"{quoted(cell)}は 1900年から2099年までの日付ではありません")
+        raise ValueError(
+            say("{cell}は 1900年から2099年までの日付ではありません", cell=quoted(cell))
+        )
     try:
         return date(year, int(month), int(day_of_month))
     except ValueError:
-        raise ValueError(f"{quoted(cell)}という日はありません") from None
+        raise ValueError(say("{cell}という日はありません", cell=quoted(cell))) from None
 
 
 def clock(cell: str) -> time:
@@ -116,7 +136,9 @@ def clock(cell: str) -> time:
             hour = hour % 12 + 12 * (half in ("午後", "PM"))
         if hour < 24 and minute < 60 and second < 60:
             return time(hour, minute, second)
-    raise ValueError(f"{quoted(cell)}は時刻として読めません。14:40 の形で書いてください")
+    raise ValueError(
+        say("{cell}は時刻として読めません。14:40 の形で書いてください", cell=quoted(cell))
+    )
 
 
 def daytime(cell: str) -> time:
@@ -125,7 +147,11 @@ def daytime(cell: str) -> time:
     if 1 <= read.hour <= 5 and not re.search("午前|AM", squeezed(cell)):
         pm = f"{read.hour + 12}:{read.minute:02}"
         raise ValueError(
-            f"{quoted(cell)}は早朝です。午後なら {pm}、早朝なら「午前」を付けて書きます"
+            say(
+                "{cell}は早朝です。午後なら {pm}、早朝なら「午前」を付けて書きます",
+                cell=quoted(cell),
+                pm=pm,
+            )
         )
     return read
 
@@ -135,7 +161,13 @@ def choice(options: Mapping[str, T]) -> Callable[[str], T]:
 
     def parse(cell: str) -> T:
         if squeezed(cell) not in known:
-            raise ValueError(f"{quoted(cell)}は使えません（{'、'.join(options)} のどれかです）")
+            raise ValueError(
+                say(
+                    "{cell}は使えません（{options} のどれかです）",
+                    cell=quoted(cell),
+                    options="、".join(options),
+                )
+            )
         return known[squeezed(cell)]
 
     return parse
@@ -150,10 +182,12 @@ yes_or_no = choice(
 def weekdays(cell: str) -> str:
     days = re.sub("曜日?|[、,・/]", "", squeezed(cell))
     days = re.sub(
-        f"([{_WEEK}])[~〜-]([{_WEEK}])",
-        lambda span: _WEEK[_WEEK.index(span[1]) : _WEEK.index(span[2]) + 1] or "?",
+        f"([{WEEK}])[~〜-]([{WEEK}])",
+        lambda span: WEEK[WEEK.index(span[1]) : WEEK.index(span[2]) + 1] or "?",
         days,
     )
-    if not days or set(days) - set(_WEEK):
-        raise ValueError(f"{quoted(cell)}は曜日として読めません。月水金 の形で書いてください")
-    return "".join(each for each in _WEEK if each in days)
+    if not days or set(days) - set(WEEK):
+        raise ValueError(
+            say("{cell}は曜日として読めません。月水金 の形で書いてください", cell=quoted(cell))
+        )
+    return "".join(each for each in WEEK if each in days)

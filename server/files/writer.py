@@ -22,6 +22,7 @@ _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 class Format(StrEnum):
     CSV = "csv"
     XLSX = "xlsx"
+    PDF = "pdf"
 
 
 def unguarded(cell: str) -> str:
@@ -31,7 +32,7 @@ def unguarded(cell: str) -> str:
 def write_table(
     out: IO[bytes], form: Format, headings: Sequence[str], rows: Iterable[Sequence[Cell]]
 ) -> None:
-    table = ([_plain(cell) for cell in row] for row in chain([headings], rows))
+    table = ([plain(cell) for cell in row] for row in chain([headings], rows))
     if form is Format.XLSX:
         _write_xlsx(out, table)
         return
@@ -42,7 +43,7 @@ def write_table(
     )
 
 
-def _plain(cell: Cell) -> str | int:
+def plain(cell: Cell) -> str | int:
     if isinstance(cell, str):
         return cell
     if cell is None or isinstance(cell, bool):

@@ -49,6 +49,13 @@ def joined(held: Iterable[Holding]) -> tuple[Holding, ...]:
     return tuple(result)
 
 
+def cut_off(held: Iterable[Holding], card: str, at_ms: int) -> tuple[Holding, ...]:
+    return joined(
+        replace(each, until_ms=min(each.until_ms, at_ms)) if each.card == card else each
+        for each in held
+    )
+
+
 def in_use(profile: Profile, zone: Zone, facility_id: int | None = None) -> tuple[Holding, ...]:
     """A card counts only while its holder is enrolled, so a leaver's card is free again."""
     usable = []

@@ -4,17 +4,24 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from common.errors import quoted
-from server.core.database import Transaction
+from common.words import say
+from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
+from server.core.transaction import Transaction
 from server.files.kinds import ImportOptions
 from server.files.reader import Table
 from server.roster.cards import CardChange, with_cards
-from server.roster.lookup import without_zeros
-from server.roster.rules import Profile, Values, value_on, with_change, with_enrolment
-from server.roster.service import DATED, DETAILS, facility_codes
+from server.roster.rules import (
+    ALWAYS,
+    Profile,
+    Values,
+    value_on,
+    with_change,
+    with_enrolment,
+    without_zeros,
+)
+from server.roster.store import DATED, DETAILS, households_like
 
-# Stands for a staff member's 入職日 when the file has none: they have always been here.
-ALWAYS = date(1900, 1, 1)
 _FURTHEST_AHEAD = timedelta(days=2 * 365)
 
 
@@ -29,13 +36,17 @@ class Merge:
         tenant: Tenant,
         table: Table,
         options: ImportOptions,
-        stored: dict[str, Profile],
     ) -> None:
-        self._table, self._asked, self._codes = table, options.starts, facility_codes(tx, tenant)
-        self._zone, self._now_ms, self._today = tenant.zone, tx.now_ms, tenant.today(tx)
+        self._table, self._asked, self._codes = (
+            table,
+            options.starts,
+            facility_codes(tx, tenant.whole),
+        )
+        self._zone, self._now_ms, self._today = tenant.zone, tx.now_ms, tenant.zone.day(tx.now_ms)
         self._listed = {card for _, row in table.records for card in row.get("cards") or ()}
         # The stored household that a number means once a spreadsheet has dropped its zeros.
-        known = {t["household"] for p in stored.values() for t in p.terms.values()} - {None}
+        named = {without_zeros(row.get("household") or "") for _, row in table.records}
+        known = households_like(tx, tenant, {number for number in named if number.isdigit()})
         self._households = {without_zeros(h): h for h in sorted(known)} | {h: h for h in known}
 
     def profile(self, key: str, before: Profile | None, line: int, row: Values) -> Profile:
@@ -43,13 +54,18 @@ class Merge:
         if row.get("cancel"):
             return self._without_enrolment(before, line, starts)
         if (ends := row.get("ends")) and ends < starts:
-            raise BadRow("ends", f"{ends} は開始の日（{starts}）より前です")
+            raise BadRow(
+                "ends", say("{ends} は開始の日（{starts}）より前です", ends=ends, starts=starts)
+            )
         if starts > self._today + _FURTHEST_AHEAD:
-            raise BadRow("starts", f"{starts} は2年より先です。年を確かめてください")
+            raise BadRow(
+                "starts", say("{starts} は2年より先です。年を確かめてください", starts=starts)
+            )
         if household := row.get("household"):
             row = row | {"household": self._households.get(household, household)}
         if before:
             return self._changed(before, line, row, starts)
+        row = _with_exemption_end({"exemption": None}, row, starts)
         return Profile(
             key,
             {name: row.get(name) for name in DETAILS},
@@ -66,7 +82,9 @@ class Merge:
         since_ms = self._zone.instant(since)
         now_ms = max(since_ms, self._now_ms)
         old = self._as_row(before, starts, since, now_ms)
-        _refuse_stranger(old, row | {"starts": starts})
+        if not self._table.typed:  # a form is opened on the person whom it means
+            _refuse_stranger(old, row | {"starts": starts})
+        row = _with_exemption_end(old, row, since)
 
         cards = before.cards
         if "cards" in row:
@@ -82,17 +100,19 @@ class Merge:
         if after != before:
             new = self._as_row(after, starts, since, now_ms)
             changes = [
-                f"{column.heading} {_shown(old[column.field])}→{_shown(new[column.field])}"
+                f"{say(column.heading)} {_shown(old[column.field])}→{_shown(new[column.field])}"
                 for column in self._table.columns
                 if old.get(column.field) != new.get(column.field)
             ]
             if renewed:
                 changes.append(
-                    "これまでの在籍は残します（誤りなら、元の行を 取消「あり」で取り込みます）"
+                    say("これまでの在籍は残します（誤りなら、元の行を 取消「あり」で取り込みます）")
                 )
             elif since != self._today:
                 changes.append(
-                    f"{since} {'にさかのぼります' if since < self._today else 'からです'}"
+                    say("{since} にさかのぼります", since=since)
+                    if since < self._today
+                    else say("{since} からです", since=since)
                 )
             self._note(line, before, "、".join(changes))
         return after
@@ -103,39 +123,69 @@ class Merge:
 
     def _without_enrolment(self, before: Profile | None, line: int, starts: date) -> Profile:
         if before is None or list(before.enrolments) == [starts]:
-            raise BadRow("cancel", "取り消せるのは、在籍が2つ以上ある人の1つだけです")
+            raise BadRow("cancel", say("取り消せるのは、在籍が2つ以上ある人の1つだけです"))
         if starts in before.enrolments:
-            self._note(line, before, f"{starts} からの在籍を取り消します")
+            self._note(line, before, say("{starts} からの在籍を取り消します", starts=starts))
         kept = {first: last for first, last in before.enrolments.items() if first != starts}
         return replace(before, enrolments=kept)
 
     def _note(self, line: int, profile: Profile, words: str) -> None:
-        who = f"{profile.details['number']} {profile.details['name']}"
-        self._table.notices.append(f"{line}行目 {who}: {words}")
+        self._table.notices.append(f"{say('{line}行目', line=line)} {profile.title}: {words}")
 
 
 def as_row(profile: Profile, starts: date, day: date, at_ms: int, codes: dict[int, str]) -> Values:
     """A profile as a file would have it: one enrolment, a day's terms, an instant's cards."""
     terms = value_on(profile.terms, day)
-    cards = ";".join(h.card for h in profile.cards if h.from_ms <= at_ms < h.until_ms)
+    cards = [h.card for h in profile.cards if h.from_ms <= at_ms < h.until_ms]
     enrolment = {"starts": None if starts == ALWAYS else starts, "ends": profile.enrolments[starts]}
     return (
-        profile.details | terms | enrolment | {"code": codes[terms["facility_id"]], "cards": cards}
+        profile.details
+        | terms
+        | enrolment
+        | {"facility": codes[terms["facility_id"]], "cards": cards}
     )
+
+
+def _with_exemption_end(old: Values, row: Values, since: date) -> Values:
+    """A new exemption does not inherit the end of the one before it."""
+    if row.get("exemption", old["exemption"]) == old["exemption"] and "exemption_ends" not in row:
+        return row
+    ends = row.get("exemption_ends")
+    if not row.get("exemption", old["exemption"]):
+        if ends and ends != old.get("exemption_ends"):
+            raise BadRow("exemption_ends", say("減免のない児童に、終了日があります"))
+        ends = None
+    elif (
+        ends
+        and ends < since
+        and old["exemption"]
+        and row.get("exemption", old["exemption"]) != old["exemption"]
+    ):
+        raise BadRow(
+            "exemption_ends",
+            say("{ends} は適用開始日（{since}）より前です", ends=ends, since=since),
+        )
+    return row | {"exemption_ends": ends}
 
 
 def _refuse_stranger(old: Values, new: Values) -> None:
     """Two clubs that each count from 0001 must not turn one child into another."""
     renamed = not set(old["name"].split()) & set(new["name"].split())
     renamed &= old["name"].replace(" ", "") != new["name"].replace(" ", "")
-    others = ("code", "starts", "born")
+    others = ("facility", "starts", "born")
     if renamed and any(old[name] and new.get(name) not in (None, old[name]) for name in others):
         raise BadRow(
             "number",
-            f"{quoted(new['number'])}は {old['code']} の {old['name']} の番号です。"
-            "番号は法人の中で重ならないようにしてください",
+            say(
+                "{number}は {facility} の {name} の番号です。"
+                "番号は法人の中で重ならないようにしてください",
+                number=quoted(new["number"]),
+                facility=old["facility"],
+                name=old["name"],
+            ),
         )
 
 
 def _shown(value: object) -> str:
-    return "（空欄）" if value in (None, "") else str(value)
+    value = ";".join(value) if isinstance(value, list) else value
+    return say("（空欄）") if value in (None, "") else str(value)

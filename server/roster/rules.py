@@ -12,6 +12,13 @@ from common.roster import Holding
 Values = dict[str, Any]
 History = dict[date, Values]  # each set of values lasts from its date until the next
 
+# Stands for a first day that nobody gave: it has always been so.
+ALWAYS = date(1900, 1, 1)
+
+
+def without_zeros(number: str) -> str:
+    return number.lstrip("0") if number.isdigit() else number
+
 
 def value_on(history: History, day: date) -> Values:
     """The first values also stand for the days before them."""
@@ -33,6 +40,18 @@ def with_change(history: History, starts: date, values: Mapping[str, Any]) -> Hi
         if (current := old | changes if day >= starts else old) != previous:
             result[day] = previous = current
     return result
+
+
+def dated_values(history: History) -> Values:
+    """Each value by itself, with the dates on which it changed."""
+    dated: dict[str, dict[date, Any]] = {}
+    last: Values = {}
+    for starts, values in sorted(history.items()):
+        for name, value in values.items():
+            if value != last.get(name):
+                dated.setdefault(name, {})[starts] = value
+        last = values
+    return dict(dated)
 
 
 def with_enrolment(
@@ -71,12 +90,46 @@ class Profile:
     terms: History = field(default_factory=dict)
     cards: tuple[Holding, ...] = ()
 
-    def spells(self) -> Iterator[tuple[date, date, Values]]:
+    @property
+    def title(self) -> str:
+        return f"{self.details['number']} {self.details['name']}"
+
+    def picked(self, *names: str) -> Values:
+        """Some of the details, with the public id as `id`, to build a reply from."""
+        return {"id": self.details["public_id"]} | {name: self.details[name] for name in names}
+
+    def spells(
+        self, since: date = date.min, until: date = date.max
+    ) -> Iterator[tuple[date, date, Values]]:
         """The runs of enrolled days with the same terms: (first, last, terms), in order."""
-        changes = sorted(self.terms)[1:]
+        changes = set(sorted(self.terms)[1:])
+        for terms in self.terms.values():
+            ends = terms["exemption_ends"]
+            if ends and value_on(self.terms, ends + ONE_DAY) is terms:
+                changes.add(ends + ONE_DAY)
         for starts, ends in sorted(self.enrolments.items()):
-            ends = ends or date.max
-            firsts = [starts, *(day for day in changes if starts < day <= ends)]
+            starts, ends = max(starts, since), min(ends or date.max, until)
+            firsts = [starts, *(day for day in sorted(changes) if starts < day <= ends)]
             lasts = [*(day - ONE_DAY for day in firsts[1:]), ends]
             for first, last in zip(firsts, lasts, strict=True):
-                yield first, last, value_on(self.terms, first)
+                if first <= last:
+                    yield first, last, self.terms_on(first)
+
+    def terms_on(self, day: date) -> Values:
+        """An exemption that has run out is gone from these."""
+        terms = value_on(self.terms, day)
+        lapsed = day > (terms["exemption_ends"] or day)
+        return terms | {"exemption": None, "exemption_ends": None} if lapsed else terms
+
+    def enrolment_on(self, day: date) -> date:
+        """The first day of the latest enrolment that has begun, or else of the first."""
+        return max(
+            (first for first in self.enrolments if first <= day), default=min(self.enrolments)
+        )
+
+    def has_left(self, today: date) -> bool:
+        return all((last or today) < today for last in self.enrolments.values())
+
+    def grade_since(self, day: date) -> date:
+        changes = dated_values(self.terms).get("grade", {})
+        return max((starts for starts in changes if starts <= day), default=min(self.terms))

@@ -1,167 +1,163 @@
-"""Reading and writing the roster, and handing each facility's part of it to the feed."""
+"""Reading and writing people, and telling the kiosks and the audit log of each change."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, TypedDict
 
-from msgspec.structs import asdict
-from sqlalchemy import Executable, Table, bindparam, select
+import msgspec
+from sqlalchemy import Table, and_, bindparam, select
 
-from common.errors import Refusal, quoted
-from common.japanese import fold
-from common.roster import Holding, Hours, Member, Roster
-from schema.bulk import ForEach
-from schema.server.roster import CARD_HOLDING, ENROLMENT, FACILITY, FACILITY_HOURS, PERSON, TERMS
-from server.core.database import Transaction
+from common.calendar import Zone
+from common.events import LAST_INSTANT_MS
+from common.roster import Holding, PersonKind
+from schema.bulk import ForEach, InsertMany
+from schema.server.roster import CARD_HOLDING, ENROLMENT, PERSON, SPELL, TERMS, UNIT, Person, Terms
+from server.accounts.ids import new_public_ids
+from server.accounts.service import close_accounts_of
+from server.audit.chain import note
+from server.bulk.service import chunks
+from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
-from server.feed.heads import Head, lock_heads, put_roster, roster_of
-from server.roster.cards import in_use
-from server.roster.rules import History, Profile, Values
+from server.core.transaction import Transaction
+from server.roster.publish import publish_members
+from server.roster.rules import Profile, Values, dated_values, value_on, without_zeros
+from server.roster.spells import spell_rows
+from server.roster.store import DATED, DETAILS, load_profiles
 
-DETAILS = [column.name for column in PERSON.columns if not column.primary_key]
-DATED = [column.name for column in TERMS.columns if not column.primary_key]
-
-
-@dataclass(frozen=True)
-class RosterChanged:
-    head: Head
-    before: Roster
-    after: Roster
+_PROFILES_A_STEP = 100
 
 
-@dataclass
-class Facility:
-    id: int
-    details: Values
-    hours: History
+def _typed(model: Any, fields: Iterable[str]) -> Any:
+    kinds = {name: model.model_fields[name].annotation | None for name in fields}
+    return TypedDict(model.__name__, kinds)  # type: ignore[operator]
 
 
-def lock_roster(tx: Transaction, tenant: Tenant) -> dict[int, Head]:
-    """Makes this the organisation's only writer, even while it has no facility to lock."""
-    lock_heads(tx, tenant)
-    tenant.lock(tx)
-    return lock_heads(tx, tenant)  # again, for a facility added while this one waited
-
-
-def _rows(tx: Transaction, tenant: Tenant, table: Table) -> Iterable[Any]:
-    return tx.connection.execute(select(table).where(table.c.organisation_id == tenant.id)).all()
-
-
-def load_facilities(tx: Transaction, tenant: Tenant) -> dict[str, Facility]:
-    """By code, in that order."""
-    hours: dict[int, History] = defaultdict(dict)
-    for row in _rows(tx, tenant, FACILITY_HOURS):
-        hours[row.facility_id][row.starts] = {
-            "closes": row.closes,
-            "night_shifts": row.night_shifts,
-        }
-    return {
-        row.code: Facility(row.id, row._asdict(), hours[row.id])
-        for row in sorted(_rows(tx, tenant, FACILITY), key=lambda row: row.code)
-    }
-
-
-def facility_codes(tx: Transaction, tenant: Tenant) -> dict[int, str]:
-    return {row.id: row.code for row in _rows(tx, tenant, FACILITY)}
-
-
-def facility_id_of(tx: Transaction, tenant: Tenant, code: str) -> int:
-    codes = {known: at for at, known in facility_codes(tx, tenant).items()}
-    if fold(code).upper() not in codes:
-        raise Refusal("not_found", unknown_facility(code))
-    return codes[fold(code).upper()]
-
-
-def unknown_facility(code: str) -> str:
-    return f"施設{quoted(code)}は登録されていません。先に facilities を取り込んでください"
-
-
-def load_profiles(tx: Transaction, tenant: Tenant) -> dict[str, Profile]:
-    """By key, in that order."""
-    profiles = {
-        key: Profile(key, dict(zip(DETAILS, details, strict=True)))
-        for _, key, *details in sorted(_rows(tx, tenant, PERSON), key=lambda row: row.key)
-    }
-    for _, person, starts, ends in _rows(tx, tenant, ENROLMENT):
-        profiles[person].enrolments[starts] = ends
-    for _, person, starts, *values in _rows(tx, tenant, TERMS):
-        profiles[person].terms[starts] = dict(zip(DATED, values, strict=True))
-    for _, person, *holding in sorted(_rows(tx, tenant, CARD_HOLDING)):
-        profiles[person].cards += (Holding(*holding),)
-    return profiles
-
-
-_CLEAR = [
-    ForEach(
-        table.delete().where(
-            table.c.organisation_id == bindparam("tenant"), table.c.person == bindparam("key")
-        ),
-        *("tenant", "key"),
-    )
-    for table in (ENROLMENT, TERMS, CARD_HOLDING)
-]
-_UPDATE = PERSON.update().where(
-    PERSON.c.organisation_id == bindparam("tenant"), PERSON.c.key == bindparam("person")
+# A Profile with its values' types spelt out, so that it can be read back from a stored step.
+_StoredProfile: Any = msgspec.defstruct(
+    "StoredProfile",
+    [
+        ("key", str),
+        ("details", _typed(Person, DETAILS)),
+        ("enrolments", dict[date, date | None]),
+        ("terms", dict[date, _typed(Terms, DATED)]),  # type: ignore[misc]
+        ("cards", tuple[Holding, ...]),
+    ],
 )
 
 
+class SaveProfiles(msgspec.Struct):
+    profiles: list[_StoredProfile]
+    reason: str
+
+
+def in_steps(profiles: Iterable[Profile], reason: str) -> Iterator[SaveProfiles]:
+    """A facility's people together, so that its roster is published few times."""
+    ordered = sorted(profiles, key=lambda p: value_on(p.terms, date.max)["facility_id"])
+    return (SaveProfiles(part, reason) for part in chunks(ordered, _PROFILES_A_STEP))
+
+
+def apply_step(tx: Transaction, tenant: Tenant, step: SaveProfiles) -> None:
+    profiles = [Profile(*msgspec.structs.astuple(each)) for each in step.profiles]
+    save_profiles(tx, tenant, profiles, step.reason)
+
+
+def _clearing(table: Table) -> Any:
+    mine = table.c.organisation_id == bindparam("tenant")
+    return ForEach(
+        table.delete().where(and_(mine, table.c.person == bindparam("key"))), "tenant", "key"
+    )
+
+
+_CLEAR = [_clearing(table) for table in (ENROLMENT, TERMS, CARD_HOLDING, SPELL)]
+_UPDATE = PERSON.update().where(
+    PERSON.c.organisation_id == bindparam("tenant"), PERSON.c.key == bindparam("person")
+)
+_INSERT = {t: InsertMany(t) for t in (PERSON, ENROLMENT, TERMS, CARD_HOLDING, SPELL, UNIT)}
+
+
 def save_profiles(
+    tx: Transaction, tenant: Tenant, profiles: Sequence[Profile], reason: str = ""
+) -> None:
+    """The one way in for people. The caller has begun an edit, and has checked them."""
+    stored = load_profiles(tx, tenant, [profile.key for profile in profiles])
+    profiles = [profile for profile in profiles if profile != stored.get(profile.key)]
+    codes, today = facility_codes(tx, tenant.whole), tenant.zone.day(tx.now_ms)
+    homes = {p.key: codes[value_on(p.terms, today)["facility_id"]] for p in profiles}
+    added = [profile for profile in profiles if profile.key not in stored]
+    letters = ("S" if p.details["kind"] == PersonKind.STAFF else "C" for p in added)
+    prefixes = [
+        f"{letter}{tenant.code}{homes[p.key]}" for letter, p in zip(letters, added, strict=True)
+    ]
+    for profile, public_id in zip(added, new_public_ids(tx, prefixes), strict=True):
+        profile.details["public_id"] = public_id
+    _write(tx, tenant, added, [profile for profile in profiles if profile.key in stored])
+
+    for profile in profiles:
+        before = stored.get(profile.key)
+        note(
+            tx,
+            tenant,
+            "person.changed" if before else "person.added",
+            profile.details["public_id"],
+            facility=homes[profile.key],
+            about=profile.title,
+            reason=reason,
+            before=_as_logged(before, codes, tenant.zone) if before else None,
+            after=_as_logged(profile, codes, tenant.zone),
+        )
+    # Before as well as after: taking someone on again must not bring their old tokens back.
+    both = [*profiles, *stored.values()]
+    close_accounts_of(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
+    facilities = {terms["facility_id"] for profile in both for terms in profile.terms.values()}
+    publish_members(tx, tenant, facilities, stored.keys())
+
+
+def _write(
     tx: Transaction, tenant: Tenant, added: Collection[Profile], changed: Collection[Profile]
 ) -> None:
     for clear in _CLEAR:
         clear(tx.connection, [(tenant.id, profile.key) for profile in changed])
-    mine = {"organisation_id": tenant.id}
+    if changed:
+        updates = [{"tenant": tenant.id, "person": p.key} | p.details for p in changed]
+        tx.connection.execute(_UPDATE, updates)
     both = [*added, *changed]
-    writes: list[tuple[Executable, list[Values]]] = [
-        (PERSON.insert(), [mine | {"key": p.key} | p.details for p in added]),
-        (_UPDATE, [{"tenant": tenant.id, "person": p.key} | p.details for p in changed]),
-        (
-            ENROLMENT.insert(),
-            [
-                mine | {"person": p.key, "starts": starts, "ends": ends}
-                for p in both
-                for starts, ends in p.enrolments.items()
-            ],
-        ),
-        (
-            TERMS.insert(),
-            [
-                mine | {"person": p.key, "starts": starts} | values
-                for p in both
-                for starts, values in p.terms.items()
-            ],
-        ),
-        (
-            CARD_HOLDING.insert(),
-            [mine | {"person": p.key} | asdict(held) for p in both for held in p.cards],
-        ),
-    ]
-    for statement, rows in writes:
-        if rows:
-            tx.connection.execute(statement, rows)
+    rows: dict[Table, list[tuple[Any, ...]]] = {
+        PERSON: [
+            (p.key, without_zeros(p.details["number"]), *(p.details[name] for name in DETAILS))
+            for p in added
+        ],
+        ENROLMENT: [(p.key, *enrolment) for p in both for enrolment in p.enrolments.items()],
+        TERMS: [
+            (p.key, starts, *(values[name] for name in DATED))
+            for p in both
+            for starts, values in p.terms.items()
+        ],
+        CARD_HOLDING: [(p.key, h.card, h.from_ms, h.until_ms) for p in both for h in p.cards],
+        SPELL: [row for profile in both for row in spell_rows(profile)],
+        UNIT: _new_units(tx, both),
+    }
+    for table, values in rows.items():
+        _INSERT[table](tx.connection, [(tenant.id, *row) for row in values])
 
 
-def publish_rosters(
-    tx: Transaction, tenant: Tenant, heads: dict[int, Head], profiles: Iterable[Profile]
-) -> None:
-    """Gives the feed each facility's roster that has changed, and tells the subjects above."""
-    members: dict[int, list[Member]] = defaultdict(list)
-    for profile in sorted(profiles, key=lambda profile: profile.key):
-        last_days: dict[int, date] = {t["facility_id"]: last for _, last, t in profile.spells()}
-        name, kana = profile.details["name"], profile.details["kana"] or ""
-        for at, last in last_days.items():
-            cards = in_use(profile, tenant.zone, at)
-            members[at].append(Member(profile.key, name, kana, last, cards))
-    for facility in load_facilities(tx, tenant).values():
-        head = heads[facility.id]
-        hours = tuple(Hours(day, **values) for day, values in sorted(facility.hours.items()))
-        after = Roster(
-            facility.details["name"], tenant.zone_name, hours, tuple(members[facility.id])
-        )
-        before = roster_of(tx, head) if head.roster_stamp else None
-        if after != before:
-            put_roster(tx, head, after)
-            if before:
-                tx.publish(RosterChanged(head, before, after))
+def _new_units(tx: Transaction, profiles: Iterable[Profile]) -> list[tuple[Any, ...]]:
+    """A unit exists from when it is first named."""
+    named = {(t["facility_id"], t["unit"]) for p in profiles for t in p.terms.values() if t["unit"]}
+    known = select(UNIT.c.facility_id, UNIT.c.name)
+    known = known.where(UNIT.c.facility_id.in_({at for at, _ in named}))
+    return [(*unit, None) for unit in named - {tuple(row) for row in tx.connection.execute(known)}]
+
+
+def _as_logged(profile: Profile, codes: dict[int, str], zone: Zone) -> Values:
+    """Each value under its own name, with its dates, so that a change reads as one line."""
+
+    def moment(at_ms: int) -> str:
+        timeless = at_ms in (0, LAST_INSTANT_MS)
+        return "" if timeless else f"{zone.local(at_ms):%Y-%m-%d %H:%M}"
+
+    state = {name: value for name, value in profile.details.items() if name != "kind"}
+    state |= dated_values(profile.terms)
+    state["facility"] = {starts: codes[at] for starts, at in state.pop("facility_id").items()}
+    state["enrolments"] = [f"{a}〜{b or ''}" for a, b in sorted(profile.enrolments.items())]
+    cards = [f"{h.card} {moment(h.from_ms)}〜{moment(h.until_ms)}" for h in profile.cards]
+    return state | {"cards": cards or None}

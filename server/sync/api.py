@@ -1,22 +1,16 @@
-"""The kiosk protocol, and the admin's list of kiosks."""
+"""The kiosk protocol."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 
-from litestar import asgi, delete, get, post
-from litestar.di import NamedDependency
+from litestar import asgi
 from litestar.exceptions import MethodNotAllowedException
 from litestar.handlers import ASGIRouteHandler
-from litestar.params import FromPath, JSONBody
 from litestar.types import Receive, Scope, Send
 from msgspec import Struct
 
 from common import protocol
 from common.errors import Refusal
 from common.protocol import PairRequest, PullRequest, pack, unpack
-from server.core.database import Database
-from server.core.tenant import Tenant
-from server.sync import kiosks
 from server.sync.exchange import Exchange
 from server.web.requests import bearer_token
 
@@ -67,30 +61,3 @@ async def _pull(exchange: Exchange, scope: Scope, receive: Receive) -> Struct:
 
 
 PROTOCOL = [_endpoint("pair", _pair), _endpoint("push", _push), _endpoint("pull", _pull)]
-
-
-@dataclass(frozen=True)
-class NewKiosk:
-    facility: str
-    name: str = ""
-
-
-@post("/kiosks", summary="Add a kiosk and get its one-time pairing code")
-async def add_kiosk(
-    data: JSONBody[NewKiosk], database: NamedDependency[Database], tenant: NamedDependency[Tenant]
-) -> kiosks.PairingCode:
-    return await database.write(kiosks.add_kiosk, tenant, data.facility, data.name)
-
-
-@get("/kiosks", summary="The kiosks, and how each is doing")
-async def list_kiosks(
-    database: NamedDependency[Database], tenant: NamedDependency[Tenant]
-) -> list[kiosks.KioskStatus]:
-    return await database.read(kiosks.list_kiosks, tenant)
-
-
-@delete("/kiosks/{kiosk:int}", summary="Revoke a kiosk")
-async def revoke_kiosk(
-    kiosk: FromPath[int], database: NamedDependency[Database], tenant: NamedDependency[Tenant]
-) -> None:
-    await database.write(kiosks.revoke_kiosk, tenant, kiosk)

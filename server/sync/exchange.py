@@ -59,13 +59,13 @@ class Exchange:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def pair(self, request: PairRequest) -> PairReply:
-        return await self._database.write(kiosks.pair, request.code)
+        return await self._database.write_all_tenants(kiosks.pair, request.code)
 
     async def admit(self, token: str) -> str:
         """Keeps strangers' bodies out of memory. The check that counts is in each transaction."""
         token_digest = digest(token)
         if token_digest not in self._seen_tokens:
-            await self._database.read(service.authenticate, token_digest)
+            await self._database.read_all_tenants(service.authenticate, token_digest)
             self._seen_tokens.add(token_digest)
         return token_digest
 
@@ -79,16 +79,20 @@ class Exchange:
         return PushReply(outcome.cursor, self._database.now_ms(), outcome.cloned)
 
     async def pull(self, token_digest: str, request: PullRequest) -> PullReply:
-        facility_id, reply = await self._database.read(service.answer_pull, token_digest, request)
+        facility_id, reply = await self._database.read_all_tenants(
+            service.answer_pull, token_digest, request
+        )
         if reply.events or reply.roster or not request.wait_s:
             return reply
         await self.watcher.wait(
             facility_id,
-            lambda head: head.has_news(request.run, reply.cursor, reply.roster_stamp),
+            lambda head: head.has_news(request.sender, reply.cursor, reply.roster_stamp),
             request.wait_s,
         )
         request = msgspec.structs.replace(request, cursor=reply.cursor)
-        return (await self._database.read(service.answer_pull, token_digest, request))[1]
+        return (await self._database.read_all_tenants(service.answer_pull, token_digest, request))[
+            1
+        ]
 
     async def _commit_groups(self) -> None:
         """Nobody waits for company: a group is whoever came during the commit before."""
@@ -113,7 +117,7 @@ class Exchange:
         outcomes: list[Outcome]
         try:
             pushes = [push for _, push in group]
-            outcomes = [*await self._database.write(service.take_pushes, pushes)]
+            outcomes = [*await self._database.write_all_tenants(service.take_pushes, pushes)]
         except Exception as error:
             if len(group) > 1 and not isinstance(error, Refusal):
                 for each in group:  # so that one kiosk's trouble stays its own

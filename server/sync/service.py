@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import msgspec
 from sqlalchemy import Text, bindparam, select
 
+from common.calendar import MINUTE_MS
 from common.errors import Refusal, quoted
 from common.events import OFFICE, Event, Read, Tie, decode_event
 from common.protocol import (
@@ -23,10 +24,11 @@ from schema.bulk import ForEach, Keys
 from schema.server.feed import FEED
 from schema.server.sync import KIOSK, REFUSED_EVENT
 from server.attendance.service import record
-from server.core.database import Transaction
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
 from server.feed import log
 from server.feed.heads import Head, roster_of
-from server.roster.service import RosterChanged
+from server.roster.publish import RosterChanged
 
 # A busy kiosk's row is not rewritten with every tap.
 _SEEN_EVERY_MS = 30_000
@@ -88,16 +90,17 @@ class Accepted(msgspec.Struct, gc=False):
 
 
 _HEAD_COLUMNS = len(FEED.columns)
+_CONTACT = ("seen_ms", "device", "pending", "cloned_ms", "reader", "clock_minutes")
 _TOKENS = Keys(Text)
 _KIOSKS = (
-    select(FEED, *KIOSK.c["id", "token_digest", "seen_ms", "device", "pending", "cloned_ms"])
+    select(FEED, *KIOSK.c[("id", "token_digest", *_CONTACT)])
     .join_from(_TOKENS.table, KIOSK, KIOSK.c.token_digest == _TOKENS[0])
     .join(FEED, FEED.c.facility_id == KIOSK.c.facility_id)
 )
 _KIOSKS_LOCKED = _KIOSKS.order_by(FEED.c.facility_id).with_for_update(of=FEED)
 _SEEN = ForEach(
     KIOSK.update().where(KIOSK.c.id == bindparam("kiosk")),
-    *("seen_ms", "device", "pending", "cloned_ms", "kiosk"),
+    *(*_CONTACT, "kiosk"),
 )
 
 
@@ -111,6 +114,8 @@ class _Kiosk(msgspec.Struct, gc=False):
     device: str | None
     pending: int | None
     cloned_ms: int | None
+    reader: str | None
+    clock_minutes: int | None
 
     def note_contact(self, request: PushRequest, now_ms: int) -> bool:
         """Returns whether there is something to write down."""
@@ -118,9 +123,12 @@ class _Kiosk(msgspec.Struct, gc=False):
         # After a reboot the device differs too, but then it was not yet up at the last contact.
         if moved and now_ms - request.uptime_ms < seen_ms - _DELAY_MS and self.device:
             self.cloned_ms = self.cloned_ms or now_ms
-        news = moved or request.pending != self.pending or abs(now_ms - seen_ms) > _SEEN_EVERY_MS
-        self.seen_ms, self.device, self.pending = now_ms, request.device, request.pending
-        return news
+        ahead = None if request.wall_ms is None else int((request.wall_ms - now_ms) / MINUTE_MS)
+        health = (request.pending, request.reader, ahead)
+        news = moved or health != (self.pending, self.reader, self.clock_minutes)
+        self.seen_ms, self.device = now_ms, request.device
+        self.pending, self.reader, self.clock_minutes = health
+        return news or abs(now_ms - seen_ms) > _SEEN_EVERY_MS
 
 
 def authenticate(tx: Transaction, token_digest: str) -> Head:
@@ -149,9 +157,9 @@ def take_pushes(tx: Transaction, pushes: Sequence[Push]) -> list[Accepted | Refu
             push.set_aside_strangers(roster_of(tx, kiosk.head))
             if push.unusable:
                 _keep_for_review(tx, kiosk, push.unusable)
-            batches.append(log.Batch(kiosk.head, push.events, kiosk.id, push.request.run))
+            batches.append(log.Batch(kiosk.head, push.events, kiosk.id, push.request.sender))
             if kiosk.note_contact(push.request, tx.now_ms):
-                seen.append((kiosk.seen_ms, kiosk.device, kiosk.pending, kiosk.cloned_ms, kiosk.id))
+                seen.append((*msgspec.structs.astuple(kiosk)[3:], kiosk.id))
     record(tx, batches)
     _SEEN(tx.connection, seen)
     return [
@@ -182,13 +190,15 @@ def _keep_for_review(tx: Transaction, kiosk: _Kiosk, unusable: list[tuple[bytes,
         "facility_id": kiosk.head.facility_id,
         "kiosk_id": kiosk.id,
         "received_ms": tx.now_ms,
+        "day": roster_of(tx, kiosk.head).zone.day(tx.now_ms),
+        "dismissed": False,
     }
     rows = [source | {"digest": d, "body": b, "reason": why} for d, (b, why) in by_digest.items()]
     if rows:
         tx.connection.execute(REFUSED_EVENT.insert(), rows)
 
 
-def readmit(tx: Transaction, change: RosterChanged) -> None:
+def readmit(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
     """After a restore, a kiosk may speak of a child before the roster has been imported again."""
     here = REFUSED_EVENT.c.facility_id == change.head.facility_id
     waiting = select(REFUSED_EVENT).where(here, REFUSED_EVENT.c.reason == _STRANGER)
@@ -203,7 +213,7 @@ def answer_pull(tx: Transaction, token_digest: str, request: PullRequest) -> tup
     head = authenticate(tx, token_digest)
     if log.unknown_cursors(tx, [(head, request.cursor)]):
         raise _restored()
-    bodies, cursor = log.read_page(tx, head, request.cursor, request.run)
+    bodies, cursor = log.read_page(tx, head, request.cursor, request.sender)
     roster = None
     if request.roster_stamp != head.roster_stamp:
         roster = roster_of(tx, head)

@@ -1,1 +1,1 @@
-"""What every HTTP handler shares."""
+"""What every HTTP handler shares: who asks, errors, paging, the console's layout."""

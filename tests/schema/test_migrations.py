@@ -25,7 +25,9 @@ def differences(connection, metadata):
 
 async def test_the_servers_migrations_make_its_models(empty_office):
     assert (
-        await empty_office.database.read(lambda tx: differences(tx.connection, server.METADATA))
+        await empty_office.database.read_all_tenants(
+            lambda tx: differences(tx.connection, server.METADATA)
+        )
         == []
     )
 
@@ -43,12 +45,14 @@ async def test_both_logs_refuse_to_lose_or_alter_a_fact(office):
         with pytest.raises(IntegrityError):
             door.store.run(lambda connection, change=change: connection.execute(change))
         with pytest.raises(IntegrityError):
-            await office.database.write(lambda tx, change=change: tx.connection.execute(change))
+            await office.database.write_all_tenants(
+                lambda tx, change=change: tx.connection.execute(change)
+            )
 
 
 async def test_a_database_from_a_newer_release_is_refused(empty_office):
     newer = text("UPDATE alembic_version SET version_num = '9999'")
-    await empty_office.database.write(lambda tx: tx.connection.execute(newer))
+    await empty_office.database.write_all_tenants(lambda tx: tx.connection.execute(newer))
     with pytest.raises(Refusal, match="新しい版"):
         async with wiring.connect(empty_office.settings):
             pass

@@ -53,6 +53,8 @@ class Running:
 
 
 class Commands(ExitStack):
+    timeout_s = 120
+
     def __init__(self, folder, database_url=None):
         super().__init__()
         self.folder = folder
@@ -70,7 +72,7 @@ class Commands(ExitStack):
             env=self.env | (env or {}),
             input=typed.encode(),
             capture_output=True,
-            timeout=120,
+            timeout=self.timeout_s,
         )
 
     def run(self, line, *more, **options):

@@ -16,7 +16,8 @@ from common.events import (
     Tie,
     TimeSource,
 )
-from common.roster import Holding, Hours, Member, Roster
+from common.opening import Hours
+from common.roster import Holding, Member, Roster
 from tests.support.club import HANA, SORA, STRAY, TEACHER, at
 
 CHILD, STAFF, RESIDENT = "child:0001", "staff:S1", "resident:R1"

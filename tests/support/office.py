@@ -8,13 +8,20 @@ import shutil
 from contextlib import AsyncExitStack, aclosing
 
 import httpx
+import msgspec
 
 from kiosk.core import Kiosk
 from kiosk.settings import Settings as KioskSettings
-from server.accounts.service import create_organisation, tenant_named
+from schema.server.accounts import ACCOUNT
+from server.accounts.credentials import issue
+from server.accounts.organisations import create_organisation, tenant_named
+from server.accounts.service import NewAccount, insert_account
 from server.app import wiring
 from server.app.demo.stand_ins import Cable, MovableClock, PiClock
+from server.app.files.service import template
 from server.app.http import serving
+from server.core.rights import Right
+from server.web.session import form_token
 from tests.support.club import FILES, at
 
 
@@ -37,8 +44,8 @@ class Office:
     async def __aenter__(self):
         await self._start()
         self.cable = await self._others.enter_async_context(Cable(self.port))
-        self.admin = await self.database.write(create_organisation, "ABC", "見本", "Asia/Tokyo")
-        self.tenant = await self.database.read(tenant_named, "ABC")
+        self.admin = await create_organisation(self.database, "ABC", "見本", "Asia/Tokyo")
+        self.tenant = await self.database.read_all_tenants(tenant_named, "ABC")
         self.api = await self._others.enter_async_context(self.client(self.admin.token))
         return self
 
@@ -57,13 +64,42 @@ class Office:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         return httpx.AsyncClient(base_url=self.url, headers=headers, trust_env=False, verify=False)
 
+    async def account(self, role, *, scopes=tuple(Right), **who):
+        """A client with the token and the session of a new account, which has no password."""
+
+        def make(tx, tenant):
+            new = msgspec.convert({"role": role, "name": role} | who, NewAccount)
+            account_id, login = insert_account(tx, tenant, new, "")
+            tx.connection.execute(
+                ACCOUNT.update().filter_by(id=account_id).values(first_password=False)
+            )
+            secrets = (
+                issue(tx, tenant, account_id, kind, scopes=scopes) for kind in ("token", "session")
+            )
+            return login, *secrets
+
+        login, token, session = await self.database.write(make, self.tenant)
+        client = await self._others.enter_async_context(self.client(token))
+        client.cookies["okaeri"] = session
+        client.login, client.form = login, {"_csrf": form_token(session)}
+        return client
+
+    async def sql(self, *statements):
+        """As someone with the database and nothing else would run them."""
+
+        def run(tx):
+            for statement in statements:
+                result = tx.connection.exec_driver_sql(statement)
+            return result.all() if result.returns_rows else None
+
+        return await self.database.write_all_tenants(run)
+
     async def back_up(self):
         """A copy of the database, as the settings that would use it."""
         await self._server.aclose()
+        copy = {"data": shutil.copytree(self.settings.data, self._new_folder("backup"))}
         if url := self.settings.database_url:
-            copy = {"database_url": self.postgres.new_database(copy_of=url)}
-        else:
-            copy = {"data": shutil.copytree(self.settings.data, self._new_folder("backup"))}
+            copy["database_url"] = self.postgres.new_database(copy_of=url)
         await self._start(self.port)
         return self.settings.model_copy(update=copy)
 
@@ -74,6 +110,34 @@ class Office:
 
     def move_to(self, clock, day=0):
         self.clock.move_to(at(clock, day))
+
+    async def call(self, method, path, json=None, *, expect=None, by=None, **params):
+        """The reply's JSON. It must be a success, or else the expected error's code."""
+        reply = await (by or self.api).request(method, path, json=json, params=params or None)
+        body = reply.json() if reply.content else None
+        assert (body or {}).get("code") == expect if expect else reply.is_success, reply.text
+        return body
+
+    async def get(self, path, **params):
+        return await self.call("GET", path, **params)
+
+    async def items(self, path, **params):
+        return (await self.get(path, **params))["items"]
+
+    async def person(self, number, **params):
+        path = "/v1/staff" if number.startswith("S") else "/v1/children"
+        found = await self.items(path, q=number, status="all", **params)
+        return next(person for person in found if person["number"] == number)
+
+    async def change(self, number, *, expect=None, by=None, **values):
+        person = await self.person(number)
+        path = f"/v1/{'staff' if number.startswith('S') else 'children'}/{person['id']}"
+        values = {name.rstrip("_"): value for name, value in values.items()}
+        change = {"version": person["version"]} | values
+        return await self.call("PATCH", path, change, expect=expect, by=by)
+
+    async def log(self, **params):
+        return await self.items("/v1/audit", **params)
 
     async def try_import(self, kind, text, **params):
         params = {name.rstrip("_"): value for name, value in params.items()}
@@ -92,7 +156,7 @@ class Office:
     async def load_club(self):
         for kind, text in FILES.items():
             await self.load(kind, text)
-        await self.load("plan", wiring.template("plan", "yokohama"))
+        await self.load("plan", template("plan", "yokohama"))
 
     async def export(self, kind, *headings, **params):
         reply = await self.api.get(f"/v1/exports/{kind}", params=params)

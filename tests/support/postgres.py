@@ -41,11 +41,13 @@ def running_postgres():
             shutil.chown(folder, "nobody")
         postgres = Postgres(folder)
         postgres.run(
-            "initdb", "-D", "data", "-U", "okaeri", "-A", "trust", "-EUTF8", "--locale=C", "-N"
+            "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-EUTF8", "--locale=C", "-N"
         )
         options = f"-c listen_addresses= -k {folder}"
         postgres.run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
         try:
+            # No superuser, so that row-level security binds every test.
+            postgres.run("createuser", "-h", folder, "-U", "postgres", "--createdb", "okaeri")
             yield postgres
         finally:
             postgres.run("pg_ctl", "stop", "-D", "data", "-m", "immediate")

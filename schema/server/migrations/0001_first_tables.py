@@ -3,32 +3,102 @@
 import sqlalchemy as sa
 from alembic import op
 
+from schema.server.isolation import isolating
+
 revision = "0001"
 down_revision = None
 
 
 def upgrade() -> None:
     op.create_table(
+        "login_failure",
+        sa.Column("login_digest", sa.String(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("last_ms", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("login_digest", name=op.f("pk_login_failure")),
+    )
+    with op.batch_alter_table("login_failure", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_login_failure_last_ms"), ["last_ms"], unique=False)
+
+    op.create_table(
         "organisation",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("code", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("zone_name", sa.String(), nullable=False),
+        sa.Column("key_check", sa.String(), nullable=False),
+        sa.Column("edition", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_organisation")),
         sa.UniqueConstraint("code", name=op.f("uq_organisation_code")),
     )
     op.create_table(
-        "account",
+        "audit_entry",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("login", sa.String(), nullable=False),
-        sa.Column("password_hash", sa.String(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("facility", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
+        sa.Column("salt", sa.LargeBinary(), nullable=False),
+        sa.Column("details", sa.LargeBinary(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("link", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["organisation_id"], ["organisation.id"], name=op.f("fk_account_organisation_id")
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_audit_entry_organisation_id")
         ),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_account")),
-        sa.UniqueConstraint("login", name=op.f("uq_account_login")),
-        sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_account_organisation_id_id")),
+        sa.PrimaryKeyConstraint("organisation_id", "number", name=op.f("pk_audit_entry")),
+    )
+    with op.batch_alter_table("audit_entry", schema=None) as batch_op:
+        batch_op.create_index(
+            "ix_audit_entry_action",
+            ["action", "organisation_id", "at_ms", "number"],
+            unique=False,
+            sqlite_where=sa.text("action <> 'events'"),
+            postgresql_where=sa.text("action <> 'events'"),
+        )
+        batch_op.create_index(
+            "ix_audit_entry_actor",
+            ["actor", "organisation_id", "at_ms", "number"],
+            unique=False,
+            sqlite_where=sa.text("action <> 'events'"),
+            postgresql_where=sa.text("action <> 'events'"),
+        )
+        batch_op.create_index(
+            "ix_audit_entry_at",
+            ["organisation_id", "at_ms", "number"],
+            unique=False,
+            sqlite_where=sa.text("action <> 'events'"),
+            postgresql_where=sa.text("action <> 'events'"),
+        )
+        batch_op.create_index(
+            "ix_audit_entry_facility",
+            ["facility", "organisation_id", "at_ms", "number"],
+            unique=False,
+            sqlite_where=sa.text("action <> 'events'"),
+            postgresql_where=sa.text("action <> 'events'"),
+        )
+        batch_op.create_index(
+            "ix_audit_entry_target",
+            ["target", "organisation_id", "at_ms", "number"],
+            unique=False,
+            sqlite_where=sa.text("action <> 'events'"),
+            postgresql_where=sa.text("action <> 'events'"),
+        )
+
+    op.create_table(
+        "batch",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("actor", sa.String(), nullable=False),
+        sa.Column("steps", sa.Integer(), nullable=False),
+        sa.Column("done", sa.Integer(), nullable=True),
+        sa.Column("touched_ms", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_batch_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_batch")),
+        sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_batch_organisation_id_id")),
     )
     op.create_table(
         "facility",
@@ -39,6 +109,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("capacity", sa.Integer(), nullable=True),
         sa.Column("phone", sa.String(), nullable=True),
+        sa.Column("nfc", sa.Boolean(), nullable=False),
+        sa.Column("manual_enrolment", sa.Boolean(), nullable=False),
         sa.CheckConstraint("kind IN ('club', 'care')", name=op.f("ck_facility_kind")),
         sa.ForeignKeyConstraint(
             ["organisation_id"], ["organisation.id"], name=op.f("fk_facility_organisation_id")
@@ -68,6 +140,8 @@ def upgrade() -> None:
         "person",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.String(), nullable=False),
+        sa.Column("bare_number", sa.String(), nullable=False),
+        sa.Column("public_id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
         sa.Column("number", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
@@ -83,22 +157,97 @@ def upgrade() -> None:
             ["organisation_id"], ["organisation.id"], name=op.f("fk_person_organisation_id")
         ),
         sa.PrimaryKeyConstraint("organisation_id", "key", name=op.f("pk_person")),
+        sa.UniqueConstraint("public_id", name=op.f("uq_person_public_id")),
+    )
+    with op.batch_alter_table("person", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_person_bare_number_organisation_id"),
+            ["bare_number", "organisation_id"],
+            unique=False,
+        )
+
+    op.create_table(
+        "account",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("login", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=True),
+        sa.Column("household", sa.String(), nullable=True),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.Column("password_hash", sa.String(), nullable=True),
+        sa.Column("first_password", sa.Boolean(), nullable=False),
+        sa.Column("totp_secret", sa.LargeBinary(), nullable=True),
+        sa.Column("totp_step", sa.Integer(), nullable=True),
+        sa.CheckConstraint(
+            "(role = 'guardian') = (household IS NOT NULL)", name=op.f("ck_account_household")
+        ),
+        sa.CheckConstraint(
+            "role IN ('admin', 'manager', 'staff', 'assistant', 'guardian')",
+            name=op.f("ck_account_role"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_account_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_account_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_account")),
+        sa.UniqueConstraint("login", name=op.f("uq_account_login")),
+        sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_account_organisation_id_id")),
+        sa.UniqueConstraint(
+            "person", "organisation_id", name=op.f("uq_account_person_organisation_id")
+        ),
     )
     op.create_table(
-        "api_token",
+        "arrival",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
-        sa.Column("digest", sa.String(), nullable=False),
-        sa.Column("account_id", sa.Integer(), nullable=False),
-        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("ends", sa.Date(), nullable=False),
+        sa.Column("grade", sa.Integer(), nullable=False),
+        sa.Column("weekdays", sa.String(), nullable=False),
+        sa.Column("arrives", sa.Time(), nullable=False),
+        sa.CheckConstraint("ends >= starts", name=op.f("ck_arrival_in_order")),
         sa.ForeignKeyConstraint(
-            ["organisation_id", "account_id"],
-            ["account.organisation_id", "account.id"],
-            name=op.f("fk_api_token_organisation_id_account_id"),
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_arrival_organisation_id_facility_id"),
         ),
         sa.ForeignKeyConstraint(
-            ["organisation_id"], ["organisation.id"], name=op.f("fk_api_token_organisation_id")
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_arrival_organisation_id")
         ),
-        sa.PrimaryKeyConstraint("digest", name=op.f("pk_api_token")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_arrival")),
+        sa.UniqueConstraint(
+            "facility_id",
+            "ends",
+            "starts",
+            "grade",
+            "weekdays",
+            name=op.f("uq_arrival_facility_id_ends_starts_grade_weekdays"),
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "batch_step",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("batch_id", sa.String(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "batch_id"],
+            ["batch.organisation_id", "batch.id"],
+            name=op.f("fk_batch_step_organisation_id_batch_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_batch_step_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("batch_id", "number", name=op.f("pk_batch_step")),
     )
     op.create_table(
         "boot",
@@ -115,6 +264,42 @@ def upgrade() -> None:
             ["organisation_id"], ["organisation.id"], name=op.f("fk_boot_organisation_id")
         ),
         sa.PrimaryKeyConstraint("facility_id", "boot", name=op.f("pk_boot")),
+    )
+    op.create_table(
+        "calendar_period",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("ends", sa.Date(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("counted", sa.Boolean(), nullable=False),
+        sa.CheckConstraint(
+            "kind IN ('school_day', 'saturday', 'vacation', "
+            "'no_school', 'special_opening', 'closed')",
+            name=op.f("ck_calendar_period_kind"),
+        ),
+        sa.CheckConstraint("ends >= starts", name=op.f("ck_calendar_period_in_order")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_calendar_period_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"],
+            ["organisation.id"],
+            name=op.f("fk_calendar_period_organisation_id"),
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_calendar_period")),
+        sa.UniqueConstraint(
+            "facility_id",
+            "ends",
+            "starts",
+            "kind",
+            name=op.f("uq_calendar_period_facility_id_ends_starts_kind"),
+        ),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "card_holding",
@@ -136,6 +321,13 @@ def upgrade() -> None:
             "organisation_id", "person", "card", "from_ms", name=op.f("pk_card_holding")
         ),
     )
+    with op.batch_alter_table("card_holding", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_card_holding_card_organisation_id"),
+            ["card", "organisation_id"],
+            unique=False,
+        )
+
     op.create_table(
         "charge",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
@@ -193,6 +385,14 @@ def upgrade() -> None:
         sa.Column("starts", sa.Date(), nullable=False),
         sa.Column("closes", sa.Time(), nullable=False),
         sa.Column("night_shifts", sa.Boolean(), nullable=False),
+        sa.Column("weekdays", sa.String(), nullable=False),
+        sa.Column("opens", sa.Time(), nullable=False),
+        sa.Column("saturday_opens", sa.Time(), nullable=False),
+        sa.Column("saturday_closes", sa.Time(), nullable=True),
+        sa.Column("full_day_opens", sa.Time(), nullable=False),
+        sa.Column("full_day_closes", sa.Time(), nullable=True),
+        sa.Column("lunch_at", sa.Time(), nullable=False),
+        sa.Column("dinner_at", sa.Time(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organisation_id", "facility_id"],
             ["facility.organisation_id", "facility.id"],
@@ -239,6 +439,7 @@ def upgrade() -> None:
         sa.Column("sender", sa.String(), nullable=False),
         sa.Column("sender_after", sa.Integer(), nullable=False),
         sa.Column("roster_stamp", sa.String(), nullable=False),
+        sa.Column("past_stamp", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organisation_id", "facility_id"],
             ["facility.organisation_id", "facility.id"],
@@ -278,6 +479,8 @@ def upgrade() -> None:
         sa.Column("device", sa.String(), nullable=True),
         sa.Column("pending", sa.Integer(), nullable=True),
         sa.Column("cloned_ms", sa.BigInteger(), nullable=True),
+        sa.Column("reader", sa.String(), nullable=True),
+        sa.Column("clock_minutes", sa.Integer(), nullable=True),
         sa.CheckConstraint(
             "revoked_ms IS NULL OR token_digest IS NULL", name=op.f("ck_kiosk_revoked_has_no_token")
         ),
@@ -293,6 +496,86 @@ def upgrade() -> None:
         sa.UniqueConstraint("code_digest", name=op.f("uq_kiosk_code_digest")),
         sa.UniqueConstraint("token_digest", name=op.f("uq_kiosk_token_digest")),
     )
+    with op.batch_alter_table("kiosk", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_kiosk_facility_id"), ["facility_id"], unique=False)
+
+    op.create_table(
+        "promotion",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("grade", sa.Integer(), nullable=False),
+        sa.Column("leaves", sa.Boolean(), nullable=False),
+        sa.Column("enrolments", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_promotion_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_promotion_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_promotion_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "year", "person", name=op.f("pk_promotion")),
+    )
+    op.create_table(
+        "spell",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("ends", sa.Date(), nullable=False),
+        sa.Column("shown_from", sa.Date(), nullable=False),
+        sa.Column("shown_until", sa.Date(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("unit", sa.String(), nullable=True),
+        sa.Column("grade", sa.Integer(), nullable=True),
+        sa.Column("grade_since", sa.Date(), nullable=False),
+        sa.Column("household", sa.String(), nullable=True),
+        sa.Column("bare_household", sa.String(), nullable=True),
+        sa.Column("lapses", sa.Date(), nullable=True),
+        sa.Column("sort", sa.String(), nullable=False),
+        sa.Column("search", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_spell_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_spell_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_spell_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "person", "starts", name=op.f("pk_spell")),
+    )
+    with op.batch_alter_table("spell", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_spell_bare_household_organisation_id"),
+            ["bare_household", "organisation_id"],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_spell_facility_id"), ["facility_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_spell_kind_organisation_id_sort_person_shown_from_shown_until"),
+            ["kind", "organisation_id", "sort", "person", "shown_from", "shown_until"],
+            unique=False,
+        )
+        batch_op.create_index(
+            "ix_spell_lapses",
+            ["lapses"],
+            unique=False,
+            sqlite_where=sa.text("lapses IS NOT NULL"),
+            postgresql_where=sa.text("lapses IS NOT NULL"),
+        )
+
     op.create_table(
         "stay",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
@@ -323,6 +606,38 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("facility_id", "day", "person", "number", name=op.f("pk_stay")),
         sqlite_with_rowid=False,
     )
+    with op.batch_alter_table("stay", schema=None) as batch_op:
+        batch_op.create_index(
+            "ix_stay_unsettled",
+            ["organisation_id", "day", "facility_id"],
+            unique=False,
+            sqlite_where=sa.text(
+                "(end_ms IS NULL OR start_doubt IS NOT NULL OR end_doubt IS NOT NULL)"
+            ),
+            postgresql_where=sa.text(
+                "(end_ms IS NULL OR start_doubt IS NOT NULL OR end_doubt IS NOT NULL)"
+            ),
+        )
+
+    op.create_table(
+        "stray_card",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("card", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("reads", sa.Integer(), nullable=False),
+        sa.Column("last_ms", sa.BigInteger(), nullable=False),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_stray_card_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_stray_card_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "card", "day", name=op.f("pk_stray_card")),
+    )
     op.create_table(
         "terms",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
@@ -335,6 +650,7 @@ def upgrade() -> None:
         sa.Column("weekdays", sa.String(), nullable=True),
         sa.Column("plan", sa.String(), nullable=True),
         sa.Column("exemption", sa.String(), nullable=True),
+        sa.Column("exemption_ends", sa.Date(), nullable=True),
         sa.Column("income_band", sa.String(), nullable=True),
         sa.Column("support_class", sa.String(), nullable=True),
         sa.Column("birth_order", sa.Integer(), nullable=True),
@@ -359,8 +675,85 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("organisation_id", "person", "starts", name=op.f("pk_terms")),
     )
-    with op.batch_alter_table("terms", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_terms_facility_id"), ["facility_id"], unique=False)
+    op.create_table(
+        "unit",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("capacity", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_unit_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_unit_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "name", name=op.f("pk_unit")),
+    )
+    op.create_table(
+        "visit",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("home_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=True),
+        sa.Column("starts", sa.Date(), nullable=False),
+        sa.Column("ends", sa.Date(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.CheckConstraint("ends >= starts", name=op.f("ck_visit_in_order")),
+        sa.CheckConstraint("home_id <> facility_id", name=op.f("ck_visit_elsewhere")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_visit_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "home_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_visit_organisation_id_home_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_visit_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_visit_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_visit")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("visit", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_visit_facility_id"), ["facility_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_visit_home_id"), ["home_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_visit_person"), ["person"], unique=False)
+
+    op.create_table(
+        "credential",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("scopes", sa.String(), nullable=False),
+        sa.Column("created_ms", sa.BigInteger(), nullable=False),
+        sa.Column("expires_ms", sa.BigInteger(), nullable=True),
+        sa.CheckConstraint(
+            "kind IN ('session', 'token', 'reset')", name=op.f("ck_credential_kind")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "account_id"],
+            ["account.organisation_id", "account.id"],
+            name=op.f("fk_credential_organisation_id_account_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_credential_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("digest", name=op.f("pk_credential")),
+    )
+    with op.batch_alter_table("credential", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_credential_account_id"), ["account_id"], unique=False)
 
     op.create_table(
         "event",
@@ -392,14 +785,40 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "posting",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.CheckConstraint(
+            "role IN ('manager', 'staff', 'assistant')", name=op.f("ck_posting_role")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "account_id"],
+            ["account.organisation_id", "account.id"],
+            name=op.f("fk_posting_organisation_id_account_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_posting_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_posting_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("account_id", "facility_id", name=op.f("pk_posting")),
+    )
+    op.create_table(
         "refused_event",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("facility_id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("kiosk_id", sa.Integer(), nullable=False),
         sa.Column("received_ms", sa.BigInteger(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["kiosk_id"], ["kiosk.id"], name=op.f("fk_refused_event_kiosk_id")),
         sa.ForeignKeyConstraint(
             ["organisation_id", "facility_id"],
@@ -411,24 +830,36 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("facility_id", "digest", name=op.f("pk_refused_event")),
     )
-    _protect_the_log()
+    _protect_the_logs()
+    _isolate_organisations()
 
 
-def _protect_the_log() -> None:
+def _protect_the_logs() -> None:
     fact = (
         "organisation_id, facility_id, position, stamp, sender, kiosk_id, received_ms, "
         "id, subject, boot, body"
     )
-    changes = {"update": f"UPDATE OF {fact}", "delete": "DELETE"}
-    if op.get_bind().dialect.name == "sqlite":
-        action = "BEGIN SELECT RAISE(ABORT, 'events never change'); END"
+    on_sqlite = op.get_bind().dialect.name == "sqlite"
+    if on_sqlite:
+        action = "BEGIN SELECT RAISE(ABORT, 'the log never changes'); END"
     else:
         op.execute(
-            "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS "
-            "$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = 'events never change'; "
-            "END $$"
+            "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+            "RAISE integrity_constraint_violation USING MESSAGE = 'the log never changes'; END $$"
         )
         action = "EXECUTE FUNCTION refuse_change()"
-        changes["truncate"] = "TRUNCATE"
-    for name, change in changes.items():
-        op.execute(f"CREATE TRIGGER event_no_{name} BEFORE {change} ON event {action}")
+    for table, update in (("event", f"UPDATE OF {fact}"), ("audit_entry", "UPDATE")):
+        for change in (update, "DELETE") if on_sqlite else (update, "DELETE", "TRUNCATE"):
+            name = f"{table}_no_{change.split()[0].lower()}"
+            op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} {action}")
+
+
+def _isolate_organisations() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        database = sa.inspect(op.get_bind())
+        statements = isolating("organisation", "id")
+        for table in database.get_table_names():
+            if any(column["name"] == "organisation_id" for column in database.get_columns(table)):
+                statements += isolating(table)
+        for statement in statements:
+            op.execute(statement)

@@ -12,8 +12,8 @@ from server.files.writer import Cell, Format, write_table
 
 NAME = "NPO法人 みほんの森"
 CODE = "MHN"
-HOME = "AA"
-FACILITIES = {HOME: "さくら児童クラブ", "AB": "ひまわり児童クラブ"}
+HOME, OTHER = "AA", "AB"
+FACILITIES = {HOME: "さくら児童クラブ", OTHER: "ひまわり児童クラブ"}
 STRAY_CARD = "04C0FFEE123480"
 
 _FAMILIES = (
@@ -33,6 +33,12 @@ _STAFF = (
     ("田中 美咲", "タナカ ミサキ", "補助員", "補助員", 1200),
     ("伊藤 直子", "イトウ ナオコ", "施設長", "支援員", 1500),
     ("渡辺 翔", "ワタナベ ショウ", "補助員", "補助員", 1200),
+)
+_GUARDIANS = ("真由美", "健太", "陽子", "誠", "さおり")
+_SCHOOL_YEAR = (
+    ("07-21", "08-31", "長期休暇", "夏休み"),
+    ("08-13", "08-15", "休所", "お盆"),
+    ("12-26", "01-07", "長期休暇", "冬休み"),
 )
 _HOME_BY = {"ゆうやけ": time(17), "ほしぞら": time(19), "わくわく": time(16)}
 
@@ -61,20 +67,21 @@ def _children() -> Iterator[Person]:
         family = index * 2 // 3  # every other family has two children here
         (surname, surname_kana), (name, kana) = families[family], given[index % len(given)]
         yield Person(
-            facility=HOME if family < 17 else "AB",
+            facility=HOME if family < 17 else OTHER,
             number=f"{index + 1:04}",
             name=f"{surname} {name}",
             kana=f"{surname_kana} {kana}",
             card=f"012E4C0000DE{index + 1:04X}" if index % 2 else f"04DE0000{index + 1:04X}80",
             household=f"H{family + 1:03}",
-            grade=1 + index * 2 % 5,
+            grade=1 + index * 5 % 6,
             plan=plans[index % len(plans)],
         )
 
 
 CHILDREN = list(_children())
+VISITOR = CHILDREN[40]
 STAFF = [
-    Person(HOME if index < 3 else "AB", f"S{index + 1:02}", name, kana, f"012E4C0000AD{index:04X}")
+    Person(HOME if index < 3 else OTHER, f"S{index + 1:02}", name, kana, f"012E4C0000AD{index:04X}")
     for index, (name, kana, *_) in enumerate(_STAFF)
 ]
 
@@ -91,15 +98,13 @@ def files(today: date) -> dict[str, bytes]:
     joined = date(school_year(since), 4, 1)
     return {
         "facilities": _file(
-            "施設コード 施設名 種別 定員",
-            ([code, name, "学童", 40] for code, name in FACILITIES.items()),
+            "施設コード 施設名 種別 定員 電話番号",
+            ([code, name, "学童", 40, "0439-00-0000"] for code, name in FACILITIES.items()),
         ),
         "children": _file(
-            "施設コード 児童番号 氏名 フリガナ 学年 世帯番号 入所日 料金プラン カードID",
-            (
-                [c.facility, c.number, c.name, c.kana, c.grade, c.household, joined, c.plan, c.card]
-                for c in CHILDREN
-            ),
+            "施設コード 児童番号 氏名 フリガナ 学年 世帯番号 入所日 料金プラン カードID 支援の単位 "
+            "保護者氏名 緊急連絡先 アレルギー 降所予定 お迎え 減免 減免終了日",
+            (_child_row(index, child, joined) for index, child in enumerate(CHILDREN)),
         ),
         "staff": _file(
             "施設コード 職員番号 氏名 フリガナ 役割 資格 時給 入職日 カードID",
@@ -108,8 +113,38 @@ def files(today: date) -> dict[str, bytes]:
                 for person, details in zip(STAFF, _STAFF, strict=True)
             ),
         ),
+        "calendar": _file(
+            "施設コード 開始日 終了日 区分 理由",
+            (
+                [code, f"{joined.year}-{starts}", f"{joined.year + (ends < starts)}-{ends}", *what]
+                for code in FACILITIES
+                for starts, ends, *what in _SCHOOL_YEAR
+            ),
+        ),
+        "arrivals": _file(
+            "施設コード 開始日 終了日 学年 登所予定",
+            (
+                [code, joined, date(joined.year + 1, 3, 31), grade, time(15, 10 * (grade - 1))]
+                for code in FACILITIES
+                for grade in range(1, 7)
+            ),
+        ),
         "attendance": _file("施設コード 児童番号 日付 入室時刻 退室時刻", _history(since, today)),
     }
+
+
+def _child_row(index: int, child: Person, joined: date) -> list[Cell]:
+    family, exempt = int(child.household[1:]), index == len(CHILDREN) - 1
+    return [
+        *(child.facility, child.number, child.name, child.kana, child.grade, child.household),
+        *(joined, child.plan, child.card, 1),
+        f"{child.name.split()[0]} {_GUARDIANS[family % len(_GUARDIANS)]}",
+        f"090-0000-{family:04}",
+        {0: "卵", 8: "小麦、乳", 30: "そば"}.get(index),
+        _HOME_BY[child.plan],
+        "ひとり帰り" if child.grade > 4 else "母" if family % 3 else "父",
+        *(("ひとり親", date(joined.year + 1, 3, 31)) if exempt else (None, None)),
+    ]
 
 
 def _history(since: date, today: date) -> Iterator[list[Cell]]:
@@ -122,5 +157,6 @@ def _history(since: date, today: date) -> Iterator[list[Cell]]:
                 came = 14 * 60 + 20 + child.grade * 8 + chance.randrange(20)
                 late = child.plan != "ほしぞら" and chance.random() < 0.08
                 left = _HOME_BY[child.plan].hour * 60 + chance.randrange(30) * (1 if late else -1)
-                times = (time(*divmod(minute, 60)) for minute in (came, left))
-                yield [child.facility, child.number, day, *times]
+                start, end = (time(*divmod(minute, 60)) for minute in (came, left))
+                forgot = child in CHILDREN[10:] and chance.random() < 0.004
+                yield [child.facility, child.number, day, start, None if forgot else end]

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from common.calendar import MINUTE_MS
 from kiosk.screens.practice import PracticeApp
 from server.app.demo import operator, script
+from server.app.demo.console import show_console
 from server.app.demo.stage import Demo, demo_in
 
 
@@ -38,15 +39,20 @@ class DemoControls:
                 f"  {c['氏名']}  {c['項目']} {int(c['金額']):,}円\n      {c['根拠']}"
                 for c in charges
             ),
+            "",
+            *self._demo.way_in,
             "\nAPI を試すには:",
             f"  curl -H 'Authorization: Bearer {self._demo.token}' \\",
             f"    {self._demo.api.base_url}exports/attendance",
         ]
 
 
-async def run_demo(*, scripted: bool) -> None:
+async def run_demo(*, scripted: bool, console: bool) -> None:
     with TemporaryDirectory(prefix="okaeri-demo-") as folder:
-        async with demo_in(Path(folder), sound=not scripted) as demo:
+        async with demo_in(Path(folder), sound=not (scripted or console)) as demo:
+            if console:
+                await show_console(demo)
+                return
             if scripted:
                 await script.play(demo)
                 return

@@ -6,9 +6,9 @@ from common.errors import Refusal
 from common.events import Direction
 from kiosk.door import Greeting
 from kiosk.screens import messages
+from server.app.commands.base import show_table
 from server.app.demo import operator
 from server.app.demo.stage import ZONE, Demo
-from server.app.reports import show_table
 
 
 class _Afternoon:

@@ -14,10 +14,12 @@ import httpx
 from common.calendar import DEFAULT_ZONE, Month, zone_named
 from kiosk.core import Kiosk
 from kiosk.settings import Settings as KioskSettings
-from server.accounts.service import create_organisation
+from server.accounts.organisations import create_organisation
+from server.accounts.passwords import first_password
 from server.app import wiring
 from server.app.demo import operator
 from server.app.demo.stand_ins import Cable, MovableClock, PiClock
+from server.app.files.service import template
 from server.app.http import serving
 from server.core.database import system_now_ms
 from server.core.settings import Settings
@@ -33,6 +35,20 @@ class Demo:
     kiosk: Kiosk
     api: httpx.AsyncClient
     token: str
+    login: str
+    password: str
+
+    @property
+    def url(self) -> str:
+        return str(self.api.base_url.join("/")).rstrip("/")
+
+    @property
+    def way_in(self) -> list[str]:
+        return [
+            f"管理画面: {self.url}",
+            f"ログインID: {self.login}",
+            f"パスワード: {self.password}",
+        ]
 
     async def post(self, path: str, **options: Any) -> Any:
         return (await self.api.post(path, **options)).raise_for_status().json()
@@ -74,14 +90,12 @@ async def demo_in(folder: Path, *, sound: bool) -> AsyncIterator[Demo]:
         ) as api,
         aclosing(Kiosk(kiosk_settings, PiClock(clock))) as kiosk,
     ):
-        admin = await database.write(
-            create_organisation, operator.CODE, operator.NAME, DEFAULT_ZONE
-        )
+        admin = await create_organisation(database, operator.CODE, operator.NAME, DEFAULT_ZONE)
         api.headers["Authorization"] = f"Bearer {admin.token}"
-        demo = Demo(day, clock, cable, kiosk, api, admin.token)
-        for kind, data in (
-            operator.files(day) | {"plan": wiring.template("plan", "yokohama")}
-        ).items():
+        demo = Demo(day, clock, cable, kiosk, api, admin.token, admin.login, first_password())
+        changing = {"password": admin.password, "new_password": demo.password}
+        (await api.put("/me/password", json=changing)).raise_for_status()
+        for kind, data in (operator.files(day) | {"plan": template("plan", "yokohama")}).items():
             await demo.post(f"/imports/{kind}", content=data)
         added = await demo.post("/kiosks", json={"facility": operator.HOME, "name": "玄関"})
         await kiosk.pair(cable.url, added["code"])

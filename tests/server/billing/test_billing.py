@@ -1,6 +1,6 @@
 import pytest
 
-from server.app.wiring import template
+from server.app.files.service import template
 from tests.support.club import HANA
 
 YOKOHAMA = template("plan", "yokohama").decode()

@@ -1,7 +1,7 @@
 import pytest
 
 from common.errors import Refusal
-from server.billing.plans import IMPORTER, shipped_schedule
+from server.billing.plans import schedule_text, shipped_schedule
 from server.billing.schedule import parse_schedule
 
 YOKOHAMA = shipped_schedule("yokohama").decode()
@@ -34,4 +34,4 @@ def test_a_faulty_schedule_is_refused_with_its_line_and_cause(good, bad, cause):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "cp932", "utf-16"])
 def test_a_schedule_saved_on_windows_reads_the_same(encoding):
     saved = YOKOHAMA.replace("\n", "\r\n").encode(encoding)
-    assert IMPORTER.parse(saved)[0] == parse_schedule(YOKOHAMA)
+    assert parse_schedule(schedule_text(saved)) == parse_schedule(YOKOHAMA)

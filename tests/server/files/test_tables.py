@@ -142,7 +142,7 @@ def test_amounts_and_weekdays():
     assert values.weekdays("月～金") == "月火水木金"
 
 
-@pytest.mark.parametrize("form", Format)
+@pytest.mark.parametrize("form", [Format.CSV, Format.XLSX])
 @pytest.mark.parametrize("name", ["=1+1", "'=1+1", "+81", "@A1", '𠮷田, "花"'])
 def test_text_stays_text_and_comes_back_unchanged(form, name):
     out = io.BytesIO()

@@ -16,6 +16,7 @@ from common.roster import PersonKind
 from kiosk import log as kiosk_log
 from kiosk.store import Store
 from server.attendance.service import read_stays, record
+from server.attendance.verify import verify_stays
 from server.feed.heads import lock_heads, roster_of
 from server.feed.log import Batch
 from tests.support.club import HANA, SORA, STRAY, TEACHER
@@ -46,12 +47,16 @@ async def test_any_arrival_order_gives_the_stays_of_the_whole_set(office, tmp_pa
     @given(event_sets(PEOPLE), st.randoms(use_true_random=True))
     def check(events, chance):
         def through_server(tx):
-            head = next(iter(lock_heads(tx, office.tenant).values()))
+            rehearsal = tx.connection.begin_nested()
+            head = lock_heads(tx, [1])[1]
             for batch in in_batches(events, chance):
                 record(tx, [Batch(head, batch)])
-            return roster_of(tx, head), on_server(tx, office.tenant)
+            verify_stays(tx, office.tenant)
+            found = roster_of(tx, head), on_server(tx, office.tenant)
+            rehearsal.rollback()
+            return found
 
-        work = office.database.rehearse(through_server)
+        work = office.database.write_all_tenants(through_server)
         roster, stored = asyncio.run_coroutine_threadsafe(work, loop).result()
         assert stored == attendance(events, roster)
 
@@ -114,6 +119,7 @@ async def test_two_kiosks_and_the_server_agree_after_a_rough_week(office, seed):
     assert sorted(await office.export("punches", "ID")) == sorted((each,) for each in greeted)
     stored = await office.database.read(on_server, office.tenant)
     assert len(stored) > 15
+    assert (await office.api.post("/v1/audit/verification")).json()["stays"] == len(stored)
     for kiosk in kiosks:
 
         def whole(connection, kiosk=kiosk):

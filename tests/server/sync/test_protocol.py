@@ -10,7 +10,7 @@ import pytest
 
 from common import protocol
 from common.events import Direction, encode_event
-from server.accounts.service import create_organisation
+from server.accounts.organisations import create_organisation
 from tests.support.club import FILES, HANA, MIO, SORA
 from tests.support.events import correction, entry, read
 
@@ -18,7 +18,7 @@ from tests.support.events import correction, entry, read
 def push_of(*events, **changes):
     bodies = [e if isinstance(e, bytes) else encode_event(e) for e in events]
     message = {
-        "protocol": 1, "run": "aa", "device": "bb", "uptime_ms": 1, "pending": 0,
+        "protocol": 1, "sender": "aa", "device": "bb", "uptime_ms": 1, "pending": 0,
         "acknowledged": {}, "events": [msgspec.Raw(body) for body in bodies],
     }  # fmt: skip
     return gzip.compress(msgspec.json.encode(message | changes))
@@ -55,7 +55,7 @@ async def test_a_kiosk_can_neither_read_nor_write_another_facility(office):
     assert await office.stays() == [("0003", "15:00", "", "")]
     assert len(await office.export("refused")) == 2
 
-    everything = {"protocol": 1, "run": "cc", "cursor": {}, "roster_stamp": "", "wait_s": 0}
+    everything = {"protocol": 1, "sender": "cc", "cursor": {}, "roster_stamp": "", "wait_s": 0}
     reply = await send(office, ours, "pull", gzip.compress(json.dumps(everything).encode()))
     pulled = json.loads(gzip.decompress(reply.content))
     assert [member["name"] for member in pulled["roster"]["members"]] == [
@@ -78,13 +78,13 @@ async def test_organisations_with_the_same_codes_stay_apart(office):
     kiosk = await office.kiosk()
     office.tap(kiosk, HANA, "15:00")
     await kiosk.sync()
-    other = await office.database.write(create_organisation, "XYZ", "別の法人", "Asia/Tokyo")
+    other = await create_organisation(office.database, "XYZ", "別の法人", "Asia/Tokyo")
     office.api.headers["Authorization"] = f"Bearer {other.token}"
     assert (await office.load("facilities", FILES["facilities"]))["added"] == 2
     assert (await office.load("children", FILES["children"]))["added"] == 3
     for kind in ("punches", "attendance", "staff"):
         assert await office.export(kind) == []
-    assert (await office.api.get("/v1/kiosks")).json() == []
+    assert (await office.api.get("/v1/kiosks")).json()["items"] == []
     assert (await office.api.delete("/v1/kiosks/1")).status_code == 404
     assert (await office.bill())["code"] == "no_schedule"
 

@@ -8,6 +8,7 @@ from common.calendar import DAY_MS, HOUR_MS
 from common.errors import Refusal
 from common.events import Direction
 from server.app import wiring
+from server.app.files.service import import_file
 from server.files.kinds import ImportOptions
 from tests.support.club import HANA, MIO, SORA, STRAY, TEACHER, ZONE, at
 from tests.support.office import until
@@ -88,7 +89,7 @@ async def test_running_kiosks_hear_of_changes_by_themselves_also_from_another_pr
         await until(lambda: event_count(back) > before, timeout_s=10)
         async with wiring.connect(office.settings, now_ms=office.clock.now_ms) as other:
             row = "施設コード,児童番号,氏名,入所日\nAA,0009,新井 光,2026-06-01".encode()
-            await wiring.import_file(other, office.tenant, "children", row, ImportOptions())
+            await import_file(other, office.tenant, "children", row, ImportOptions())
         await until(lambda: back.status().people == 4, timeout_s=10)
 
         office.cable.cut()
@@ -181,11 +182,11 @@ async def test_a_cloned_sd_card_is_reported_and_keeps_syncing(office, tmp_path):
     clone = await office.boot(shutil.copytree(first.settings.data, tmp_path / "clone"))
     office.tap(first, HANA, "15:00")
     await first.sync()
-    assert [k["cloned"] for k in (await office.api.get("/v1/kiosks")).json()] == [False]
+    assert ["cloned" in k["troubles"] for k in await office.items("/v1/kiosks")] == [False]
     office.tap(clone, SORA, "15:05")
     await clone.sync()
     await first.sync()
-    assert [k["cloned"] for k in (await office.api.get("/v1/kiosks")).json()] == [True]
+    assert ["cloned" in k["troubles"] for k in await office.items("/v1/kiosks")] == [True]
     assert first.link.cloned and clone.link.cloned
     assert await office.export("punches", "カードID") == [(TEACHER,), (HANA,), (SORA,)]
     assert office.tap(clone, HANA, "17:00").read.shown == "leave"

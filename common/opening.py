@@ -1,0 +1,84 @@
+"""Which kind of day a date is at a facility, and so when it opens and closes."""
+
+from collections.abc import Iterable
+from datetime import date, time
+from enum import StrEnum
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+WEEK = "月火水木金土日"
+_SATURDAY = 5
+
+
+class DayKind(StrEnum):
+    SCHOOL_DAY = "school_day"
+    SATURDAY = "saturday"
+    VACATION = "vacation"
+    NO_SCHOOL = "no_school"
+    SPECIAL_OPENING = "special_opening"  # opens a day that would be closed
+    CLOSED = "closed"
+
+
+class Period(Struct, frozen=True, gc=False):
+    starts: date
+    ends: date
+    kind: DayKind
+
+
+class Hours(Struct, frozen=True, gc=False):
+    """A facility's timetable from a date. A closing time left out is the school day's."""
+
+    starts: date
+    closes: time = time(19)
+    night_shifts: bool = False
+    weekdays: str = WEEK[:6]
+    opens: time = time(13)
+    saturday_opens: time = time(8)
+    saturday_closes: time | None = None
+    full_day_opens: time = time(8)
+    full_day_closes: time | None = None
+    lunch_at: time = time(12, 20)
+    dinner_at: time = time(19)
+
+    def of(self, kind: DayKind) -> tuple[time, time]:
+        if kind in (DayKind.SCHOOL_DAY, DayKind.CLOSED):
+            return self.opens, self.closes
+        if kind is DayKind.SATURDAY:
+            return self.saturday_opens, self.saturday_closes or self.closes
+        return self.full_day_opens, self.full_day_closes or self.closes
+
+
+class Dated(Protocol):
+    @property
+    def starts(self) -> date: ...
+    @property
+    def ends(self) -> date: ...
+
+
+D = TypeVar("D", bound=Dated)
+
+
+def most_specific(periods: Iterable[D], day: date) -> D | None:
+    """The shortest of the periods that hold the day: an exception is shorter than its rule."""
+    holding = (each for each in periods if each.starts <= day <= each.ends)
+    return min(holding, key=lambda each: (each.ends - each.starts, day - each.starts), default=None)
+
+
+def kind_of_day(
+    day: date, hours: Hours, periods: Iterable[Period], *, public_holiday: bool = False
+) -> DayKind:
+    holding = [each for each in periods if each.starts <= day <= each.ends]
+    kinds = {each.kind for each in holding}
+    for overriding in (DayKind.CLOSED, DayKind.SPECIAL_OPENING):
+        if overriding in kinds:
+            return overriding
+    new_year = not (1, 3) < (day.month, day.day) < (12, 29)
+    if public_holiday or new_year or WEEK[day.weekday()] not in hours.weekdays:
+        return DayKind.CLOSED
+    period = most_specific(holding, day)
+    if period and period.kind is DayKind.SCHOOL_DAY:
+        return period.kind
+    if day.weekday() >= _SATURDAY:
+        return DayKind.SATURDAY
+    return period.kind if period else DayKind.SCHOOL_DAY

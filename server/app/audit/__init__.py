@@ -1,0 +1,1 @@
+"""The audit log as people meet it: listed, exported and verified."""

@@ -1,0 +1,1 @@
+"""The `okaeri` command's subcommands, by subject."""

@@ -1,0 +1,1 @@
+"""Every subject's kinds of file, behind one import and one export."""

@@ -1,0 +1,127 @@
+"""The Litestar application: every subject's routes, behind one guard."""
+
+from copy import copy
+from importlib.metadata import version
+
+from litestar import Litestar, Router, get
+from litestar.datastructures import CacheControlHeader, State
+from litestar.di import Provide
+from litestar.handlers import HTTPRouteHandler
+from litestar.openapi import OpenAPIConfig, ResponseSpec
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+from sqlalchemy import select
+
+from server.accounts import admin_pages
+from server.accounts import api as accounts
+from server.accounts import pages as accounts_pages
+from server.accounts.guard import guard
+from server.app.audit import api as audit
+from server.app.audit import pages as audit_pages
+from server.app.files import api as files
+from server.app.files import pages as files_pages
+from server.attendance import api as attendance
+from server.attendance import pages as attendance_pages
+from server.billing import api as billing
+from server.calendar import api as calendar
+from server.calendar import pages as calendar_pages
+from server.core.database import Database
+from server.core.rights import Right
+from server.facilities import api as facilities
+from server.facilities import pages as facilities_pages
+from server.overview import api as overview
+from server.overview import pages as overview_pages
+from server.promotion import api as promotion
+from server.promotion import pages as promotion_pages
+from server.roster import api as roster
+from server.roster import pages as roster_pages
+from server.sync import kiosks_api
+from server.sync import pages as sync_pages
+from server.sync.api import PROTOCOL
+from server.sync.exchange import Exchange
+from server.visits import api as visits
+from server.visits import pages as visits_pages
+from server.web import routes as web
+from server.web.desk import Access, AtDesk, desk
+from server.web.errors import Error, error_response
+from server.web.requests import window
+
+_MAX_BODY_BYTES = 64_000
+_API = {
+    "accounts": accounts.ROUTES,
+    "overview": overview.ROUTES,
+    "facilities": facilities.ROUTES,
+    "roster": roster.ROUTES,
+    "attendance": attendance.ROUTES,
+    "calendar": calendar.ROUTES,
+    "visits": visits.ROUTES,
+    "school year": promotion.ROUTES,
+    "kiosks": kiosks_api.ROUTES,
+    "billing": billing.ROUTES,
+    "files": files.ROUTES,
+    "audit": audit.ROUTES,
+}
+_CONSOLE = [
+    *(*web.PAGES, *accounts_pages.PAGES, *admin_pages.PAGES, *overview_pages.PAGES),
+    *(*facilities_pages.PAGES, *roster_pages.PAGES, *attendance_pages.PAGES),
+    *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
+    *(*files_pages.PAGES, *audit_pages.PAGES),
+]
+_ERRORS = {
+    status: ResponseSpec(Error, generate_examples=False, description=meaning)
+    for status, meaning in {
+        400: "Bad input",
+        401: "No valid token or password",
+        403: "Not within the role or the token's scopes",
+        404: "Not there, or not within reach",
+        409: "Stale, taken, in use or busy",
+        413: "Too large",
+        429: "Throttled",
+    }.items()
+}
+
+
+@get("/health", right=Access.ANYONE, summary="200 while the server and its database answer")
+async def health(desk: AtDesk) -> dict[str, str]:
+    await desk.database.read_all_tenants(lambda tx: tx.connection.scalar(select(1)))
+    return {"status": "ok"}
+
+
+def _described(handler: HTTPRouteHandler, subject: str) -> HTTPRouteHandler:
+    """The document says what the guard enforces, from the same word."""
+    handler, right = copy(handler), handler.opt.get("right")
+    scopes = [right.value] if isinstance(right, Right) else []
+    handler.security = [] if right is Access.ANYONE else [{"token": scopes}]
+    handler.tags, handler.responses = [subject], _ERRORS
+    return handler
+
+
+def build_app(database: Database, exchange: Exchange) -> Litestar:
+    described = [_described(route, subject) for subject, routes in _API.items() for route in routes]
+    guarded = Router(
+        "/",
+        route_handlers=[
+            health,
+            Router(
+                "/v1", route_handlers=described, cache_control=CacheControlHeader(no_store=True)
+            ),
+            Router("/", route_handlers=_CONSOLE, include_in_schema=False),
+        ],
+        guards=[guard],
+        dependencies={"desk": Provide(desk), "window": Provide(window)},
+    )
+    return Litestar(
+        [guarded, *PROTOCOL],
+        state=State({"database": database, "exchange": exchange}),
+        exception_handlers={Exception: error_response},
+        request_max_body_size=_MAX_BODY_BYTES,
+        logging_config=None,
+        openapi_config=OpenAPIConfig(
+            title="Okaeri",
+            version=version("okaeri"),
+            render_plugins=[JsonRenderPlugin()],  # the others load scripts from a CDN
+            components=Components(
+                security_schemes={"token": SecurityScheme("http", scheme="bearer")}
+            ),
+        ),
+    )

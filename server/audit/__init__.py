@@ -1,0 +1,1 @@
+"""The keyed hash chain of every change, export and sign-in."""

@@ -1,0 +1,1 @@
+"""Which days each club opens, and when each grade is expected."""

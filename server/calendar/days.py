@@ -1,0 +1,115 @@
+"""Reading the calendar: what kind of day each date is at a facility."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Table, select
+
+from common.calendar import Month
+from common.opening import WEEK, DayKind, Period, kind_of_day, most_specific
+from common.words import word
+from schema.server.calendar import ARRIVAL, CALENDAR_PERIOD
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+from server.files.shapes import Clock
+from server.files.writer import plain
+from server.roster.store import Facility, facility_named
+
+KINDS = {
+    DayKind.SCHOOL_DAY: word("平日"),
+    DayKind.SATURDAY: word("土曜"),
+    DayKind.VACATION: word("長期休暇"),
+    DayKind.NO_SCHOOL: word("学校休業日"),
+    DayKind.SPECIAL_OPENING: word("臨時開所"),
+    DayKind.CLOSED: word("休所"),
+}
+
+
+@dataclass(frozen=True)
+class Day:
+    day: date
+    kind: DayKind
+    opens: Clock | None
+    closes: Clock | None
+    note: str | None  # a public holiday's name, or the reason that was given
+    counted: bool  # as an open day, by the town
+
+    @property
+    def is_open(self) -> bool:
+        return self.kind is not DayKind.CLOSED
+
+
+@dataclass(frozen=True)
+class PlannedDay(Day):
+    arrivals: dict[int, Clock]  # by grade
+
+
+@cache
+def _public_holidays(year: int) -> dict[date, str]:
+    import holidays
+
+    return dict(holidays.country_holidays("JP", years=year, language="ja"))
+
+
+def overlapping(
+    tx: Transaction, tenant: Tenant, table: Table, first: date, last: date
+) -> dict[int, list[Any]]:
+    """A calendar table's rows that touch those days, by facility."""
+    query = select(table).where(
+        tenant.within(table.c.facility_id), table.c.ends >= first, table.c.starts <= last
+    )
+    rows = defaultdict(list)
+    for row in tx.connection.execute(query).all():
+        rows[row.facility_id].append(row)
+    return rows
+
+
+def day_at(facility: Facility, day: date, rows: Sequence[Any]) -> Day:
+    hours, holiday = facility.hours_on(day), _public_holidays(day.year).get(day)
+    periods = [Period(row.starts, row.ends, DayKind(row.kind)) for row in rows]
+    kind = kind_of_day(day, hours, periods, public_holiday=bool(holiday))
+    cause = most_specific((row for row in rows if row.kind == kind), day)
+    note = (cause and cause.reason) or holiday
+    if kind is not DayKind.CLOSED:
+        opens, closes = (str(plain(each)) for each in hours.of(kind))
+        return Day(day, kind, opens, closes, note, counted=True)
+    # A closure that the town counts makes no open day of a Sunday within it.
+    others = [period for period in periods if period.kind is not DayKind.CLOSED]
+    otherwise = kind_of_day(day, hours, others, public_holiday=bool(holiday))
+    counted = bool(cause and cause.counted) and otherwise is not DayKind.CLOSED
+    return Day(day, kind, None, None, note, counted)
+
+
+def _expected_arrivals(day: Day, rules: Iterable[Any], periods: Iterable[Any]) -> dict[int, Clock]:
+    """By grade. Of two rules as long as each other, the one for fewer weekdays holds."""
+    rules = [row for row in rules if day.is_open and WEEK[day.day.weekday()] in row.weekdays]
+    off = most_specific((row for row in periods if row.kind == day.kind), day.day)
+    if (
+        off and day.kind is not DayKind.SCHOOL_DAY
+    ):  # the term's times would miss a morning's absence
+        rules = [row for row in rules if off.starts <= row.starts and row.ends <= off.ends]
+    rules.sort(key=lambda row: (len(row.weekdays), row.id))
+    grades = sorted({row.grade for row in rules})
+    found = (most_specific((r for r in rules if r.grade == grade), day.day) for grade in grades)
+    return {row.grade: str(plain(row.arrives)) for row in found if row}
+
+
+def days_at(
+    tx: Transaction, tenant: Tenant, facility: Facility, days: Sequence[date]
+) -> list[PlannedDay]:
+    periods, rules = (
+        overlapping(tx, tenant.whole.at(facility.id), table, days[0], days[-1])[facility.id]
+        for table in (CALENDAR_PERIOD, ARRIVAL)
+    )
+    return [
+        PlannedDay(**vars(day), arrivals=_expected_arrivals(day, rules, periods))
+        for day in (day_at(facility, each, periods) for each in days)
+    ]
+
+
+def month_at(tx: Transaction, tenant: Tenant, code: str, month: Month) -> list[PlannedDay]:
+    return days_at(tx, tenant, facility_named(tx, tenant, code), month.days)

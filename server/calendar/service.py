@@ -1,0 +1,220 @@
+"""Changing and listing the calendar, by file or for chosen clubs at once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, time, timedelta
+from functools import partial
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from common.errors import Refusal
+from common.opening import DayKind
+from common.words import say, word
+from schema.server.roster import FACILITY
+from server.audit.chain import note
+from server.bulk.service import Plan, begin_edit, carry_out, chunks
+from server.calendar.books import BOOKS, Book
+from server.calendar.days import overlapping
+from server.core.checks import not_found, plausible
+from server.core.database import Database, streamed
+from server.core.facilities import facility_codes, narrowed, places_of
+from server.core.paging import Page, Window
+from server.core.rights import Right
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+from server.files.kinds import Exporter, ImportOptions, ImportReport, Selection, table_importer
+from server.files.reader import Record, Table
+from server.files.shapes import cell_of, shown, typed_table
+from server.files.writer import Cell
+from server.roster.columns import CANCEL
+from server.roster.lookup import FACILITY_CODE, rows_by_facility
+from server.roster.publish import publish_settings
+
+_LONGEST = timedelta(days=366)
+_CLOSURES_A_STEP, _PERIODS_A_STEP = 500, 20  # a period can change stays, and a closure cannot
+
+
+class _Row(msgspec.Struct, omit_defaults=True):
+    """Of either table."""
+
+    facility_id: int
+    starts: date
+    ends: date
+    kind: str | None = None
+    reason: str | None = None
+    counted: bool | None = None
+    grade: int | None = None
+    weekdays: str | None = None
+    arrives: time | None = None
+
+
+class SaveCalendar(msgspec.Struct):
+    book: str
+    changes: list[tuple[int | None, _Row | None]]  # the id of the row that goes, and the new one
+
+
+def _values(book: Book, row: Any) -> dict[str, Any]:
+    return {column.field: getattr(row, column.field) for column in book.columns}
+
+
+def _changes_roster(row: Any) -> bool:
+    return getattr(row, "kind", None) not in (None, DayKind.CLOSED)
+
+
+def _plan(
+    name: str, tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
+) -> Plan[ImportReport]:
+    options.refuse_start()
+    book, report = BOOKS[name], ImportReport(notices=table.notices)
+
+    def key_of(at: int, row: Mapping[str, Any]) -> tuple[Any, ...]:
+        return (at, row["starts"], row["ends"], *book.identity(row))
+
+    first = min((row["starts"] for _, row in table.records), default=date.max)
+    found = overlapping(tx, tenant, book.table, first, date.max)
+    stored = {key_of(at, _values(book, row)): row for at, rows in found.items() for row in rows}
+    lines, changes = dict[Any, int](), list[tuple[Any, Any]]()
+    for (line, given), at in rows_by_facility(tx, tenant, table, options):
+        row: dict[str, Any] = {
+            n: book.defaults.get(n) if v is None else v for n, v in given.items()
+        }
+        row["ends"], cancel = row.get("ends") or row["starts"], row.pop("cancel", None)
+        del row["facility"]
+        before = stored.get(key := key_of(at, {**book.defaults, **row}))
+        row = {**book.defaults, **(_values(book, before) if before else {}), **row}
+        if cause := _objection(row):
+            table.fault(line, *cause)
+        elif (other := lines.setdefault(key, line)) != line:
+            table.fault(line, "starts", say("{line}行目と同じ期間です", line=other))
+        else:
+            changed = bool(before) if cancel else not before or row != _values(book, before)
+            report.count(new=changed and not before, changed=changed)
+            if changed:
+                changes.append((before, None if cancel else _Row(at, **row)))
+    table.refuse_faults()
+    changes.sort(key=lambda change: (change[0] or change[1]).facility_id)
+    heavy = any(_changes_roster(row) for change in changes for row in change)
+    pairs = ((before and before.id, after) for before, after in changes)
+    parts = chunks(pairs, _PERIODS_A_STEP if heavy else _CLOSURES_A_STEP)
+    return Plan(report, [SaveCalendar(name, part) for part in parts])
+
+
+def _objection(row: Mapping[str, Any]) -> tuple[str, str] | None:
+    if row["ends"] < row["starts"]:
+        return "ends", say(
+            "{ends} は開始の日（{starts}）より前です", ends=row["ends"], starts=row["starts"]
+        )
+    if row["ends"] - row["starts"] > _LONGEST or row["starts"].year < 2000:
+        return "ends", say("期間は1年までです。年を確かめてください")
+    if row.get("counted") and row["kind"] != DayKind.CLOSED:
+        return "counted", say("休所の日にだけ指定できます")
+    return None
+
+
+def apply_step(tx: Transaction, tenant: Tenant, step: SaveCalendar) -> None:
+    book, codes = BOOKS[step.book], facility_codes(tx, tenant.whole)
+    going = book.table.delete().where(book.table.c.id.in_([old for old, _ in step.changes if old]))
+    gone = {row.id: row for row in tx.connection.execute(going.returning(book.table))}
+    mine = {"organisation_id": tenant.id}
+    if rows := [
+        mine | {"facility_id": r.facility_id} | _values(book, r) for _, r in step.changes if r
+    ]:
+        tx.connection.execute(book.table.insert(), rows)
+    republished = set()
+    for old, after in step.changes:
+        before = gone.get(old)
+        row: Any = after or before
+        note(
+            tx,
+            tenant,
+            book.action,
+            codes[row.facility_id],
+            facility=codes[row.facility_id],
+            about=f"{row.starts}〜{row.ends}",
+            before=_values(book, before) if before else None,
+            after=_values(book, after) if after else None,
+        )
+        if _changes_roster(row):
+            republished.add(row.facility_id)
+    if republished:
+        publish_settings(tx, tenant, republished)
+
+
+async def add_for(
+    database: Database, tenant: Tenant, name: str, codes: Sequence[str], cells: Mapping[str, str]
+) -> ImportReport:
+    """The same row for each of the facilities: one action closes many clubs."""
+
+    def plan(tx: Transaction, tenant: Tenant) -> Plan[ImportReport]:
+        table = typed_table(BOOKS[name].columns, cells)
+        row = table.records[0].values
+        if row.get("kind") == DayKind.CLOSED and not row.get("reason"):
+            table.fault(1, "reason", say("休所には、理由が必要です"))
+        if not codes:
+            raise Refusal("bad_request", say("施設を1つ以上選んでください"))
+        table.records = [
+            Record(1, row | {"facility": p.code}) for p in places_of(tx, tenant, codes)
+        ]
+        return _plan(name, tx, tenant, table, ImportOptions())
+
+    return await carry_out(database, tenant, plan)
+
+
+def remove(tx: Transaction, tenant: Tenant, name: str, row_id: int) -> None:
+    begin_edit(tx, tenant)
+    table = BOOKS[name].table
+    query = select(table.c.id).where(table.c.id == row_id, tenant.within(table.c.facility_id))
+    if not 0 < row_id < 2**31 or tx.connection.scalar(query) is None:
+        raise not_found(word("予定"), row_id)
+    apply_step(tx, tenant, SaveCalendar(name, [(row_id, None)]))
+
+
+def _query(book: Book, tenant: Tenant, first: date, last: date) -> Any:
+    table = book.table
+    query = select(table, FACILITY.c.code.label("facility")).join_from(table, FACILITY)
+    query = query.where(
+        tenant.within(table.c.facility_id), table.c.ends >= first, table.c.starts <= last
+    )
+    return query.order_by(FACILITY.c.code, table.c.starts, table.c.id)
+
+
+def list_rows(
+    tx: Transaction,
+    tenant: Tenant,
+    name: str,
+    facility: str | None,
+    days: tuple[date | None, date | None],
+    window: Window,
+) -> Page[Any]:
+    book, (since, until) = BOOKS[name], days
+    period = (plausible(since) if since else date.min, plausible(until) if until else date.max)
+    rows, total = window.rows(tx, _query(book, narrowed(tx, tenant, facility), *period))
+    return window.page([shown(book.shown, row._mapping) for row in rows], total)
+
+
+def _file_rows(
+    book: Book, tx: Transaction, tenant: Tenant, selection: Selection
+) -> Iterator[list[Cell]]:
+    for row in streamed(tx, _query(book, tenant, *selection.days)):
+        values = _values(book, row)
+        cells = (
+            cell_of(c, values[c.field]) if c.choices else values[c.field] for c in book.columns
+        )
+        yield [row.facility, *cells, None]
+
+
+def _in_file(book: Book, _: object = None) -> list[Any]:
+    return [FACILITY_CODE, *book.columns, CANCEL]
+
+
+IMPORTERS = {
+    name: table_importer(book.title, Right.CALENDAR, partial(_in_file, book), partial(_plan, name))
+    for name, book in BOOKS.items()
+}
+EXPORTERS = {
+    name: Exporter(
+        book.title, Right.TODAY, [c.heading for c in _in_file(book)], partial(_file_rows, book)
+    )
+    for name, book in BOOKS.items()
+}

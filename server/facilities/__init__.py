@@ -1,0 +1,1 @@
+"""Facilities, their settings and hours, and their support units."""

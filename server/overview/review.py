@@ -1,0 +1,179 @@
+"""One list of everything that needs a person's judgement."""
+
+from collections.abc import Iterator
+from datetime import date
+from enum import StrEnum
+from heapq import merge
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import and_, func, not_, or_, select
+
+from common.attendance.marks import Doubt
+from common.attendance.stays import LONGEST_SHIFT_MS
+from common.words import word
+from schema.server.attendance import STAY, STRAY_CARD, UNSETTLED
+from schema.server.sync import REFUSED_EVENT
+from server.attendance.office import clocks, review_reasons
+from server.attendance.service import stay_of
+from server.audit.chain import note
+from server.core.checks import Name, Reason, filled, not_found, plausible
+from server.core.facilities import facility_codes, narrowed, place_of
+from server.core.paging import Page, Window
+from server.core.rights import Right
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+from server.files.shapes import Clock
+from server.roster.store import load_names
+from server.sync.kiosks import readable
+
+
+class Kind(StrEnum):
+    MISSING_TAP = "missing_tap"
+    UNSURE_TIME = "unsure_time"
+    UNKNOWN_CARD = "unknown_card"
+    REFUSED_EVENT = "refused_event"
+
+
+KINDS = {
+    Kind.MISSING_TAP: word("タッチ忘れ"),
+    Kind.UNSURE_TIME: word("不確かな時刻"),
+    Kind.UNKNOWN_CARD: word("未登録のカード"),
+    Kind.REFUSED_EVENT: word("受け付けなかった記録"),
+}
+_DISMISSIBLE = {
+    Kind.UNKNOWN_CARD: (STRAY_CARD, STRAY_CARD.c.card),
+    Kind.REFUSED_EVENT: (REFUSED_EVENT, REFUSED_EVENT.c.digest),
+}
+
+
+class Item(Struct):
+    kind: Kind
+    facility: str
+    day: date
+    key: str  # a person's id, a card's id, or a refused event's digest
+    start: Clock | None
+    end: Clock | None = None
+    number: str | None = None
+    name: str | None = None
+    why: str = ""
+    reads: int | None = None
+    body: str | None = None
+
+
+class Review(Struct):
+    counts: dict[Kind, int]
+    items: Page[Item]
+
+
+class Dismissal(Struct, forbid_unknown_fields=True):
+    """Of an unknown card's day or a refused event. A stay leaves the list by being corrected."""
+
+    kind: Kind
+    facility: Name
+    day: date
+    key: Name
+    reason: Reason
+
+
+def _stays_to_review(tx: Transaction, tenant: Tenant) -> tuple[list[Any], Any]:
+    """`review_reasons` as conditions, and which stays lack a tap. A test holds the two equal."""
+    stay = STAY.c
+    child = stay.person.startswith("child:")
+    shift_over = and_(
+        stay.person.startswith("staff:"), stay.start_ms < tx.now_ms - LONGEST_SHIFT_MS
+    )
+    overdue = and_(
+        stay.day < tenant.zone.day(tx.now_ms), stay.end_ms.is_(None), or_(child, shift_over)
+    )
+    doubted = or_(stay.start_doubt.is_not(None), stay.end_doubt.is_not(None))
+    conditions = [UNSETTLED, stay.organisation_id == tenant.id, or_(doubted, overdue)]
+    if tenant.reach is not None:
+        conditions.append(tenant.within(stay.facility_id))
+    if (managed := tenant.rights.get(Right.ROSTER_READ, frozenset())) is not None:
+        conditions.append(or_(child, stay.facility_id.in_(managed)))
+    gap = func.coalesce(stay.end_doubt, "") == Doubt.MISSING.value
+    return conditions, or_(stay.start_ms.is_(None), gap, overdue)
+
+
+def counts(tx: Transaction, tenant: Tenant) -> dict[Kind, int]:
+    conditions, missing = _stays_to_review(tx, tenant)
+    stays = select(func.count().filter(missing), func.count()).where(*conditions)
+    lacking, total = tx.connection.execute(stays).one()
+    found = {Kind.MISSING_TAP: lacking, Kind.UNSURE_TIME: total - lacking}
+    for kind, (table, _) in _DISMISSIBLE.items():
+        counting = select(func.count()).where(
+            tenant.within(table.c.facility_id), not_(table.c.dismissed)
+        )
+        found[kind] = tx.connection.execute(counting).scalar_one()
+    return found
+
+
+def review(
+    tx: Transaction, tenant: Tenant, facility: str | None, kind: Kind | None, window: Window
+) -> Review:
+    """Newest first."""
+    tenant, end = narrowed(tx, tenant, facility), window.after + window.limit
+    found, codes = counts(tx, tenant), facility_codes(tx, tenant)
+    conditions, missing = _stays_to_review(tx, tenant)
+    conditions += {Kind.MISSING_TAP: [missing], Kind.UNSURE_TIME: [not_(missing)]}.get(kind, [])  # type: ignore[arg-type]
+    queries: dict[Kind | None, Any] = {}
+    if kind not in _DISMISSIBLE:
+        order = (each.desc() for each in STAY.c["day", "facility_id", "person", "number"])
+        queries[None] = select(STAY, missing.label("missing")).where(*conditions).order_by(*order)
+    for each, (table, key) in _DISMISSIBLE.items():
+        if kind in (None, each):
+            query = select(table).where(tenant.within(table.c.facility_id), not_(table.c.dismissed))
+            queries[each] = query.order_by(table.c.day.desc(), table.c.facility_id, key)
+    sources = [
+        [(each, row) for row in tx.connection.execute(q.limit(end))] for each, q in queries.items()
+    ]
+    rows = list(
+        islice(merge(*sources, key=lambda pair: pair[1].day, reverse=True), window.after, end)
+    )
+    total = found[kind] if kind else sum(found.values())
+    return Review(found, window.page(list(_items(tx, tenant, rows, codes)), total))
+
+
+def _items(
+    tx: Transaction, tenant: Tenant, rows: list[tuple[Kind | None, Any]], codes: dict[int, str]
+) -> Iterator[Item]:
+    zone, names = (
+        tenant.zone,
+        load_names(tx, tenant, [row.person for kind, row in rows if not kind]),
+    )
+    for kind, row in rows:
+        where = (codes[row.facility_id], row.day)
+        if kind is Kind.UNKNOWN_CARD:
+            yield Item(kind, *where, row.card, zone.clock(row.last_ms), reads=row.reads)
+        elif kind is Kind.REFUSED_EVENT:
+            at = zone.clock(row.received_ms)
+            yield Item(kind, *where, row.digest, at, why=row.reason, body=readable(row.body[:500]))
+        else:
+            stay, (public_id, number, name) = stay_of(row[:-1]), names[row.person]
+            kind = Kind.MISSING_TAP if row.missing else Kind.UNSURE_TIME
+            why = review_reasons(stay, tx.now_ms, zone)
+            yield Item(kind, *where, public_id, *clocks(stay, zone), number, name, why)
+
+
+def dismiss(tx: Transaction, tenant: Tenant, given: Dismissal) -> None:
+    """The record itself stays, in the exports."""
+    place, reason = place_of(tx, tenant, given.facility), filled(given.reason, word("理由"))
+    if given.kind in _DISMISSIBLE:
+        table, key = _DISMISSIBLE[given.kind]
+        listed = table.update().filter_by(
+            facility_id=place.id, day=plausible(given.day), dismissed=False
+        )
+        if tx.connection.execute(listed.where(key == given.key).values(dismissed=True)).rowcount:
+            about = f"{given.day} {KINDS[given.kind]}"
+            return note(
+                tx,
+                tenant,
+                "review.dismissed",
+                given.key,
+                facility=place.code,
+                about=about,
+                reason=reason,
+            )
+    raise not_found(word("要確認"), given.key)

@@ -1,0 +1,1 @@
+"""The new school year: grades go up, leavers leave, and exemptions run out."""

@@ -1,0 +1,132 @@
+"""Loading people and facilities."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from sqlalchemy import Table, Text, and_, bindparam, select
+
+from common.opening import Hours
+from common.roster import Holding
+from schema.bulk import Keys
+from schema.server.roster import (
+    CARD_HOLDING,
+    ENROLMENT,
+    FACILITY,
+    FACILITY_HOURS,
+    PERSON,
+    SPELL,
+    TERMS,
+)
+from server.core.facilities import place_of
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+from server.roster.rules import History, Profile, Values, value_on
+
+DETAILS = [c.name for c in PERSON.columns if not c.primary_key and c.name != "bare_number"]
+DATED = [column.name for column in TERMS.columns if not column.primary_key]
+HOURS = [name for name in Hours.__struct_fields__ if name != "starts"]
+
+_NAMES = Keys(Text)
+
+
+def _by_name(table: Table, column: str, *wanted: str) -> Any:
+    mine = table.c.organisation_id == bindparam("tenant")
+    found = and_(mine, table.c[column] == _NAMES[0])
+    # An outer join fixes the order: a planner may think it cheaper to start from the organisation.
+    return select(*table.c[wanted]).outerjoin_from(_NAMES.table, table, found)
+
+
+_PEOPLE = _by_name(PERSON, "key", "key", *DETAILS)
+_ENROLMENTS = _by_name(ENROLMENT, "person", "person", "starts", "ends")
+_TERMS = _by_name(TERMS, "person", "person", "starts", *DATED)
+_CARDS = _by_name(CARD_HOLDING, "person", "person", "card", "from_ms", "until_ms")
+_NAMED = _by_name(PERSON, "key", "key", "public_id", "number", "name")
+_NUMBERED = _by_name(PERSON, "bare_number", "key")
+_HOLDERS = _by_name(CARD_HOLDING, "card", "person")
+_HOUSEHOLDS = _by_name(SPELL, "bare_household", "household")
+
+
+def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
+    wanted = Keys.of(zip(names)) | {"tenant": tenant.id}
+    return [row for row in tx.connection.execute(query, wanted).all() if row[0] is not None]
+
+
+def load_profiles(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> dict[str, Profile]:
+    """Those of the people who exist, in the order of their keys."""
+    profiles = {
+        key: Profile(key, dict(zip(DETAILS, details, strict=True)))
+        for key, *details in sorted(_rows(tx, tenant, _PEOPLE, set(keys)), key=lambda row: row[0])
+    }
+    for person, starts, ends in _rows(tx, tenant, _ENROLMENTS, profiles):
+        profiles[person].enrolments[starts] = ends
+    for person, starts, *values in _rows(tx, tenant, _TERMS, profiles):
+        profiles[person].terms[starts] = dict(zip(DATED, values, strict=True))
+    for person, *holding in sorted(_rows(tx, tenant, _CARDS, profiles)):
+        profiles[person].cards += (Holding(*holding),)
+    return profiles
+
+
+def load_names(
+    tx: Transaction, tenant: Tenant, keys: Collection[str]
+) -> dict[str, tuple[str, str, str]]:
+    """Each person's public id, number and name."""
+    return {row[0]: row[1:] for row in _rows(tx, tenant, _NAMED, set(keys))}
+
+
+def keys_numbered(tx: Transaction, tenant: Tenant, bare_numbers: Collection[str]) -> set[str]:
+    return {key for (key,) in _rows(tx, tenant, _NUMBERED, bare_numbers)}
+
+
+def keys_holding(tx: Transaction, tenant: Tenant, cards: Collection[str]) -> set[str]:
+    """Everyone who has or ever had one of the cards."""
+    return {key for (key,) in _rows(tx, tenant, _HOLDERS, cards)}
+
+
+def households_like(tx: Transaction, tenant: Tenant, bare_numbers: Collection[str]) -> set[str]:
+    return {household for (household,) in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+
+
+def keys_enrolled(
+    tx: Transaction, tenant: Tenant, first: date = date.min, last: date = date.max
+) -> set[str]:
+    """Everyone at a facility in reach on any of those days."""
+    query = select(SPELL.c.person).where(
+        tenant.within(SPELL.c.facility_id), SPELL.c.starts <= last, SPELL.c.ends >= first
+    )
+    return set(tx.connection.scalars(query))
+
+
+@dataclass
+class Facility:
+    id: int
+    details: Values
+    hours: History
+
+    def hours_on(self, day: date) -> Hours:
+        return Hours(day, **value_on(self.hours, day))
+
+
+def load_facilities(tx: Transaction, tenant: Tenant) -> dict[str, Facility]:
+    """Those in reach, by code and in that order."""
+    hours: dict[int, History] = defaultdict(dict)
+    dated = select(*FACILITY_HOURS.c[("facility_id", "starts", *HOURS)])
+    for at, starts, *values in tx.connection.execute(
+        dated.where(tenant.within(FACILITY_HOURS.c.facility_id))
+    ).all():
+        hours[at][starts] = dict(zip(HOURS, values, strict=True))
+    names = [
+        column.name for column in FACILITY.columns if column.name not in ("organisation_id", "id")
+    ]
+    query = select(*FACILITY.c[("id", *names)]).where(tenant.within(FACILITY.c.id))
+    return {
+        values[0]: Facility(at, dict(zip(names, values, strict=True)), hours[at])
+        for at, *values in tx.connection.execute(query.order_by(FACILITY.c.code)).all()
+    }
+
+
+def facility_named(tx: Transaction, tenant: Tenant, code: str) -> Facility:
+    (facility,) = load_facilities(tx, tenant.at(place_of(tx, tenant, code).id)).values()
+    return facility

@@ -1,0 +1,42 @@
+"""The console's page of visits and mergers."""
+
+import re
+
+from litestar import get, post
+from litestar.params import FromPath, FromQuery
+
+from common.japanese import fold
+from server.core.facilities import places
+from server.core.rights import Right
+from server.visits import service
+from server.web.desk import AtDesk, Html, Paged, see
+
+
+@get("/visits", right=Right.ROSTER_READ)
+async def visits_page(
+    desk: AtDesk,
+    window: Paged,
+    facility: FromQuery[str | None] = None,
+    past: FromQuery[bool] = False,
+) -> Html:
+    page = await desk.read(service.list_visits, facility, None if past else desk.today, window)
+    return desk.page("visits/visits.html", page=page, places=await desk.read(places))
+
+
+@post("/visits", right=Right.ORGANISATION)
+async def add_visits(desk: AtDesk) -> Html:
+    fields = await desk.fields()
+    numbers = {
+        name: re.findall(r"[^\s,、]+", fold(fields.get(name, ""))) for name in ("children", "staff")
+    }
+    await desk.write(service.add_visits, await desk.posted(service.NewVisit, **numbers))
+    return see("/visits", done=1)
+
+
+@post("/visits/{visit:int}/end", right=Right.ORGANISATION)
+async def end_visit(desk: AtDesk, visit: FromPath[int]) -> Html:
+    await desk.write(service.end_visit, visit)
+    return see("/visits", done=1)
+
+
+PAGES = [visits_page, add_visits, end_visit]

@@ -1,0 +1,43 @@
+"""The browser's cookie, and the token by which a form shows that it came from our own page."""
+
+import hmac
+from typing import Any
+
+from litestar import Response
+
+from common.errors import Refusal
+from common.words import say
+from server.core.secrets import digest
+from server.web.requests import AnyRequest
+
+COOKIE = "okaeri"  # before signing in it holds a random value, for the sign-in form's token
+FIELD = "_csrf"
+
+
+def secret_of(request: AnyRequest) -> str:
+    return request.cookies.get(COOKIE, "")
+
+
+def form_token(secret: str) -> str:
+    return digest(f"form {secret}")
+
+
+def is_secure(request: AnyRequest) -> bool:
+    """Behind a TLS proxy. A false claim only makes the claimant's own cookie stricter."""
+    claims = (request.headers.get(name, "") for name in ("x-forwarded-proto", "origin"))
+    return any(claim.startswith("https") for claim in claims)
+
+
+def keep(request: AnyRequest, response: Response[Any], secret: str) -> Response[Any]:
+    response.set_cookie(COOKIE, secret, httponly=True, samesite="lax", secure=is_secure(request))
+    return response
+
+
+async def refuse_forgery(request: AnyRequest) -> None:
+    secret = secret_of(request)
+    foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    sent = str((await request.form()).get(FIELD, "")) if secret and not foreign else ""
+    if not hmac.compare_digest(sent.encode(errors="replace"), form_token(secret).encode()):
+        raise Refusal(
+            "bad_form", say("ページが古くなっています。開き直してから、やり直してください")
+        )

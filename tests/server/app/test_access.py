@@ -1,0 +1,295 @@
+"""Every route, as everyone. A route that is not in these tables fails the walk."""
+
+import re
+
+import pytest
+
+from server.accounts.organisations import create_organisation
+from server.app.routes import build_app
+from server.core.rights import Right
+from tests.support.club import FILES, HANA, STRAY
+
+ROLES = ("guardian", "assistant", "staff", "manager", "admin")
+ANYONE = {("GET", "/health"), ("POST", "/v1/tokens"), ("POST", "/v1/password-resets")}
+# These act on the caller alone, and have tests of their own.
+OWN = re.compile("/v1/(me|tokens)")
+KIOSKS_OWN = ("/v1/sync/push", "/v1/sync/pull")
+SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
+
+VERSIONED = {"version": "?"}  # filled in from a GET
+DAY = "/v1/facilities/{facility}/attendance/{day}/{person}"
+# The least role that may, and a request about facility AA that works for it.
+API = {
+    ("GET", "/v1/overview"): ("assistant",),
+    ("GET", "/v1/facilities/{facility}/today"): ("assistant",),
+    ("GET", "/v1/review"): ("staff",),
+    ("POST", "/v1/review/dismissals"): (
+        "staff",
+        {
+            "kind": "unknown_card",
+            "facility": "AA",
+            "day": "2026-06-01",
+            "key": STRAY,
+            "reason": "客",
+        },
+    ),
+    ("GET", "/v1/facilities"): ("assistant",),
+    ("POST", "/v1/facilities"): ("admin", {"code": "AC", "name": "新"}),
+    ("GET", "/v1/facilities/{facility}"): ("assistant",),
+    ("PATCH", "/v1/facilities/{facility}"): ("admin", VERSIONED | {"capacity": 41}),
+    ("GET", "/v1/facilities/{facility}/units"): ("assistant",),
+    ("POST", "/v1/facilities/{facility}/units"): ("admin", {"name": "2"}),
+    ("PUT", "/v1/facilities/{facility}/units/{unit}"): ("admin", VERSIONED | {"capacity": 30}),
+    ("DELETE", "/v1/facilities/{facility}/units/{unit}"): ("admin",),
+    ("GET", "/v1/children"): ("manager",),
+    ("POST", "/v1/children"): (
+        "manager",
+        {"facility": "AA", "number": "0010", "name": "新 人", "starts": "2026-06-01"},
+    ),
+    ("GET", "/v1/children/{person}"): ("manager",),
+    ("PATCH", "/v1/children/{person}"): ("manager", VERSIONED | {"allergies": "卵"}),
+    ("GET", "/v1/staff"): ("manager",),
+    ("POST", "/v1/staff"): ("manager", {"facility": "AA", "number": "S9", "name": "新 人"}),
+    ("GET", "/v1/staff/{person}"): ("manager",),
+    ("PATCH", "/v1/staff/{person}"): ("manager", VERSIONED | {"hourly_yen": 1200}),
+    ("POST", "/v1/staff/{person}/retirement"): ("manager", VERSIONED | {"last_day": "2026-12-31"}),
+    ("GET", "/v1/people/{person}/history"): ("manager",),
+    ("GET", "/v1/cards"): ("manager",),
+    ("POST", "/v1/people/{person}/cards"): ("manager", {"card": "0A0B0C0D"}),
+    ("DELETE", "/v1/people/{person}/cards/{card}"): ("manager",),
+    ("GET", "/v1/households"): ("manager",),
+    ("GET", "/v1/households/{household}"): ("manager",),
+    ("PATCH", "/v1/households/{household}"): ("manager", VERSIONED | {"guardian": "親"}),
+    ("GET", "/v1/facilities/{facility}/attendance"): ("staff", None, "month=2026-06"),
+    ("GET", DAY): ("staff",),
+    ("PUT", DAY): ("staff", VERSIONED | {"reason": "確認", "stays": [{"start": "14:00"}]}),
+    ("GET", "/v1/facilities/{facility}/days"): ("assistant", None, "month=2026-07"),
+    ("POST", "/v1/closures"): (
+        "manager",
+        {"facilities": ["AA"], "starts": "2026-09-01", "reason": "台風"},
+    ),
+    ("GET", "/v1/calendar"): ("assistant",),
+    ("POST", "/v1/calendar"): (
+        "manager",
+        {"facilities": ["AA"], "starts": "2026-10-05", "kind": "no_school"},
+    ),
+    ("DELETE", "/v1/calendar/{row}"): ("manager",),
+    ("GET", "/v1/arrivals"): ("assistant",),
+    ("POST", "/v1/arrivals"): (
+        "manager",
+        {"facilities": ["AA"], "starts": "2026-10-05", "grade": 1, "arrives": "14:00"},
+    ),
+    ("DELETE", "/v1/arrivals/{row}"): ("manager",),
+    ("GET", "/v1/visits"): ("manager",),
+    ("POST", "/v1/visits"): (
+        "admin",
+        {"host": "AA", "clubs": ["KA"], "starts": "2026-07-04", "reason": "合同"},
+    ),
+    ("DELETE", "/v1/visits/{visit}"): ("admin",),
+    ("GET", "/v1/school-years/{year}/promotion"): ("admin",),
+    ("POST", "/v1/school-years/{year}/promotion"): ("admin", {}),
+    ("DELETE", "/v1/school-years/{year}/promotion"): ("admin",),
+    ("GET", "/v1/expiring-exemptions"): ("manager",),
+    ("GET", "/v1/kiosks"): ("manager",),
+    ("POST", "/v1/kiosks"): ("manager", {"facility": "AA"}),
+    ("DELETE", "/v1/kiosks/{kiosk}"): ("manager",),
+    ("POST", "/v1/billing/runs"): ("admin", {"month": "2026-06"}),
+    ("GET", "/v1/imports"): ("manager",),
+    ("POST", "/v1/imports/{kind}"): (
+        "manager",
+        "施設コード,児童番号,氏名,入所日\nAA,0011,新 人,2026-06-01",
+    ),
+    ("GET", "/v1/exports/{kind}"): ("manager",),
+    ("GET", "/v1/templates/{kind}"): ("manager",),
+    ("GET", "/v1/accounts"): ("admin",),
+    ("POST", "/v1/accounts"): ("admin", {"role": "guardian", "household": "H1", "name": "親"}),
+    ("GET", "/v1/accounts/{login}"): ("admin",),
+    ("PATCH", "/v1/accounts/{login}"): ("admin", VERSIONED | {"name": "森 恵子"}),
+    ("POST", "/v1/accounts/{login}/reset"): ("admin",),
+    ("GET", "/v1/audit"): ("admin",),
+    ("POST", "/v1/audit/verification"): ("admin",),
+}
+# The console's paths, by the least role that may; None is anyone.
+CONSOLE = {
+    None: "/static /language /login /reset",
+    "guardian": "/$ /logout /password /me",
+    "assistant": "/overview /today GET:/calendar$",
+    "staff": "/review /attendance",
+    "manager": "/children /staff /cards /people /household /calendar /exemptions /kiosks /import "
+    "/export GET:/visits",
+    "admin": "/visits /facilities /school-year /accounts /audit",
+}
+
+
+@pytest.fixture
+async def walk(office):
+    """Facility AA with one of everything, and those who may and may not see it."""
+    await office.load("facilities", "施設コード,施設名\nKA,別館")
+    numbers = {"assistant": "AA,S2", "staff": "AA,S3", "manager": "AA,S4", "neighbour": "AB,S5"}
+    await office.load(
+        "staff", "\n".join(["施設コード,職員番号,氏名", *(f"{n},職 員" for n in numbers.values())])
+    )
+    await office.load(
+        "calendar", "施設コード,開始日,終了日,区分,理由\nAA,2026-07-21,2026-08-31,長期休暇,夏休み"
+    )
+    await office.load("arrivals", "施設コード,開始日,学年,登所予定\nAA,2026-06-02,1,14:00")
+    await office.change("0001", grade=1, exemption="非課税", exemption_ends="2026-09-30")
+    await office.call("POST", "/v1/facilities/AA/units", {"name": "1"})
+    visit = {"host": "KA", "children": ["0001"], "starts": "2026-07-01", "reason": "行事"}
+    await office.call("POST", "/v1/visits", visit)
+    kiosk = await office.kiosk()
+    office.tap(kiosk, HANA, "15:00")
+    office.tap(kiosk, STRAY, "15:01")
+    await kiosk.sync()
+
+    clients = {
+        role: await office.account(role, staff_number=numbers[role][3:]) for role in ROLES[1:4]
+    }
+    clients["guardian"] = await office.account("guardian", household="H2")
+    clients["admin"] = await office.account("admin")
+    clients["neighbour"] = await office.account("manager", staff_number="S5")
+    member = await office.account("staff", staff_number="S1")
+    own, other = (
+        office.tenant,
+        await create_organisation(office.database, "XYZ", "別", "Asia/Tokyo"),
+    )
+    office.tenant = type(own)(own.id + 1, "XYZ", own.zone_name, other.login)
+    clients["stranger"], office.tenant = await office.account("admin"), own
+    child = (await office.person("0001"))["id"]
+    values = {"facility": "AA", "day": "2026-06-01", "card": HANA, "household": "H1", "year": 2027}
+    values |= {"kind": "children", "login": member.login, "book": "calendar"}
+
+    def address(path):
+        person = member.login if "/staff/" in path else child
+        return re.sub(
+            r"\{(\w+)[^}]*\}", lambda m: str((values | {"person": person}).get(m[1], 1)), path
+        )
+
+    return clients, address, kiosk
+
+
+async def request_for(office, address, method, path):
+    _, body, query = (*API[method, path], None, None)[:3]
+    url = address(path) + (f"?{query}" if query else "")
+    if isinstance(body, dict) and "version" in body:
+        shown = await office.get(url.removesuffix("/retirement").replace("/units/1", "/units"))
+        body = body | {"version": shown.get("items", [shown])[0]["version"]}
+    return {"method": method, "url": url, "content" if isinstance(body, str) else "json": body}
+
+
+async def test_every_api_route_as_nobody_each_role_another_facility_and_another_organisation(
+    office, walk
+):
+    clients, address, kiosk = walk
+    paths = (await office.get("/schema/openapi.json"))["paths"]
+    routes = {(method.upper(), path): doc for path in paths for method, doc in paths[path].items()}
+    assert {route for route in routes.keys() - ANYONE if not OWN.match(route[1])} == API.keys()
+
+    unscoped = {
+        right: await office.account("admin", scopes=set(Right) - {right}) for right in Right
+    }
+    async with office.client() as nobody:
+        for method, path in [*routes.keys() - ANYONE, *(("POST", path) for path in KIOSKS_OWN)]:
+            wrong_kind = office.admin.token if path in KIOSKS_OWN else kiosk.pairing.token
+            for token in ("", "okaeri_wrong", wrong_kind, clients["admin"].cookies["okaeri"]):
+                headers = {"Authorization": f"Bearer {token}".strip(), "Cookie": f"okaeri={token}"}
+                reply = await nobody.request(method, address(path), headers=headers)
+                assert (reply.status_code, reply.json()["code"]) == (401, "unauthorised"), path
+            for scope in routes[method, path]["security"][0]["token"] if path in paths else ():
+                assert (await unscoped[scope].request(method, address(path))).status_code == 403, (
+                    path
+                )
+
+    for (method, path), (least, *_) in API.items():
+        request = await request_for(office, address, method, path)
+        assert routes[method, path]["security"][0]["token"], path
+        for role in ROLES[: ROLES.index(least)]:
+            assert (await clients[role].request(**request)).status_code == 403, (role, path)
+        before = await office.log(limit=200)
+        for outsider in ("neighbour", "stranger"):
+            reply = await clients[outsider].request(**request)
+            assert reply.status_code < 500, (outsider, path)
+            assert not [
+                each for each in SECRETS if each in reply.text and each not in str(request)
+            ], path
+            if re.search("{(facility|person|row|visit|kiosk|login|household)}", path):
+                assert reply.status_code in (403, 404), (outsider, path)
+        done = [each["action"] for each in await office.log(limit=200) if each not in before]
+        assert set(done) <= {"export"}, (path, done)
+        for role in ROLES[ROLES.index(least) :] if method == "GET" else [least]:
+            reply = await clients[role].request(**request)
+            assert reply.is_success, (role, method, path, reply.text)
+
+
+def console_routes(office):
+    for route in build_app(office.database, None).routes:
+        if not route.path.startswith(("/v1", "/health", "/schema")):
+            yield from ((method, route.path) for method in route.methods - {"OPTIONS"})
+
+
+async def test_every_console_route_as_nobody_each_role_and_outsiders(office, walk):
+    clients, address, _ = walk
+    query = {
+        "facility": "AA",
+        "number": "H1",
+        "card": "0A0B0C0D",
+        "kind": "children",
+        "status": "all",
+    }
+    for method, path in console_routes(office):
+        (least, *_) = (
+            role
+            for role, patterns in CONSOLE.items()
+            for pattern in patterns.split()
+            if re.match(pattern, f"{method}:{path}" if ":" in pattern else path)
+        )
+        if least is None:
+            continue
+        url, asked = address(path), query if "kind" not in path and path != "/review" else {}
+        asked = asked | {"kind": "child"} if path == "/attendance" else asked
+        async with office.client(office.admin.token) as nobody:
+            reply = await nobody.request(method, url)
+            assert reply.status_code == 401 or reply.headers["location"].startswith("/login"), path
+        for role in ROLES[: ROLES.index(least)]:
+            reply = await clients[role].request(method, url, data=clients[role].form)
+            assert (reply.status_code, 'data-code="forbidden"' in reply.text) == (403, True), (
+                role,
+                path,
+            )
+        if method == "POST":
+            for form in ({}, clients["neighbour"].form):
+                reply = await clients[least].post(url, data=form)
+                assert (reply.status_code, 'data-code="bad_form"' in reply.text) == (403, True), (
+                    path
+                )
+            if path != "/logout":
+                reply = await clients[least].post(url, data=clients[least].form, params=asked)
+                assert reply.status_code < 500 and "forbidden" not in reply.text, path
+            continue
+        for outsider in ("neighbour", "stranger"):
+            for params in ({}, asked):
+                reply = await clients[outsider].get(url, params=params)
+                assert reply.status_code < 500, (outsider, path)
+                assert not [each for each in SECRETS if each in reply.text], (outsider, path)
+        for role in ROLES[ROLES.index(least) :]:
+            reply = await clients[role].get(url, params=asked, follow_redirects=True)
+            assert reply.status_code == 200, (role, path)
+
+
+async def test_a_manager_gets_only_their_own_facilitys_rows_from_every_file(office, walk):
+    from server.app.wiring import EXPORTERS, IMPORTERS
+
+    neighbour = walk[0]["neighbour"]
+    await office.bill()
+    for kind in EXPORTERS:
+        reply = await neighbour.get(f"/v1/exports/{kind}?month=2026-06")
+        assert reply.status_code == (403 if kind in ("charges", "drafts", "audit") else 200), kind
+        assert not [each for each in (*SECRETS, "AA,") if each in reply.text], kind
+    before = await office.log()
+    for kind in IMPORTERS:
+        data = (await office.api.get(f"/v1/exports/{kind}?facility=AA")).content
+        data = FILES["children"].replace("AA,", "AB,") if kind == "children" else data
+        reply = await neighbour.post(f"/v1/imports/{kind}", content=data)
+        assert reply.status_code == (403 if kind in ("facilities", "plan") else 400), kind
+        assert not [each for each in SECRETS if each in reply.text], kind
+    assert {each["action"] for each in await office.log() if each not in before} == {"export"}
