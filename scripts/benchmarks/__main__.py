@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from scripts.benchmarks import crowd, files, screen, sync
+from scripts.benchmarks import busy, crowd, files, office, screen, sync
 from scripts.benchmarks.rig import Bench
 from tests.support.postgres import find_binaries, running_postgres
 
@@ -17,11 +17,14 @@ PARTS = {
     "crowd": crowd.measure,
     "screen": screen.measure,
     "files": files.measure,
+    "busy": busy.measure,
+    "office": office.measure,
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench")
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
 parser.add_argument("--runs", type=int, default=5)
+parser.add_argument("--clubs", type=int, nargs="+", default=[100, 1_000], help="for office")
 parser.add_argument("--sqlite-only", action="store_true")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(PARTS):
@@ -33,7 +36,7 @@ with ExitStack() as stack:
     if find_binaries() and not options.sqlite_only:
         databases["PostgreSQL"] = stack.enter_context(running_postgres())
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="okaeri-bench-")))
-    bench = Bench(folder, databases, options.runs)
+    bench = Bench(folder, databases, options.runs, options.clubs)
     for name, measure in PARTS.items():
         if name in options.parts:
             print(f"\n== {name}", flush=True)

@@ -33,7 +33,6 @@ from scripts.benchmarks.rig import Bench, Child, show
 from tests.support.club import ZONE
 
 KIOSKS, CHILDREN, HISTORY_DAYS, DAYS = 200, 40, 10, 2
-_BOOTED_MS = ZONE.instant(rig.past_days(HISTORY_DAYS + DAYS)[0])
 
 
 class _Connection:
@@ -55,16 +54,16 @@ class _Connection:
         return unpack(await self._reader.readexactly(size), reply)
 
 
-class _Kiosk:
-    def __init__(self, children: Sequence[Child]) -> None:
+class StandInKiosk:
+    def __init__(self, children: Sequence[Child], days: int = HISTORY_DAYS + DAYS) -> None:
         self._ids, boot, self._taps = EventIds(), secrets.token_hex(16), []
         self._cursor = Cursor()
-        days = rig.past_days(HISTORY_DAYS + DAYS)
-        for index, (at_ms, child) in enumerate(rig.afternoons(children, days)):
+        booted_ms = ZONE.instant(rig.past_days(days)[0])
+        for index, (at_ms, child) in enumerate(rig.afternoons(children, rig.past_days(days))):
             clocks = {
                 "wall_ms": at_ms,
                 "boot": boot,
-                "uptime_ms": at_ms - _BOOTED_MS,
+                "uptime_ms": at_ms - booted_ms,
                 "trusted": True,
             }
             shown = list(Direction)[index // len(children) % 2]
@@ -98,12 +97,14 @@ class _Kiosk:
         finally:
             self._pulls.writer.close()
 
+    async def send_tap(self) -> float:
+        """Milliseconds until it is acknowledged."""
+        start = time.perf_counter()
+        await self._push([self._taps.pop(0)])
+        return (time.perf_counter() - start) * 1000
+
     async def send_taps(self) -> list[float]:
-        waits = []
-        for tap in self._taps:
-            start = time.perf_counter()
-            await self._push([tap])
-            waits.append((time.perf_counter() - start) * 1000)
+        waits = [await self.send_tap() for _ in range(len(self._taps))]
         self._pushes.writer.close()
         return waits
 
@@ -120,7 +121,7 @@ async def measure(bench: Bench) -> None:
                 with httpx.Client(base_url=server.url, headers=headers, trust_env=False) as api:
                     for first in range(0, len(children), CHILDREN):
                         added = api.post("/v1/kiosks", json={"facility": children[first].facility})
-                        kiosks.append(_Kiosk(children[first : first + CHILDREN]))
+                        kiosks.append(StandInKiosk(children[first : first + CHILDREN]))
                         await kiosks[-1].pair(server.port, added.json()["code"])
                 await asyncio.gather(*(kiosk.send_history() for kiosk in kiosks))
                 rig.analyse(postgres, commands)

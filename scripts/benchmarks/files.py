@@ -8,14 +8,14 @@ import httpx
 from common.calendar import Month
 from scripts.benchmarks import rig
 from scripts.benchmarks.rig import Bench, Child, show
-from server.app.wiring import template
+from server.app.files.service import template
 from tests.support.club import ZONE
 from tests.support.commands import Commands
 
 MONTH = Month.of(Month.of(rig.TODAY).first - timedelta(days=1))
 
 
-def _files(children: list[Child]) -> dict[str, str]:
+def invent_files(children: list[Child]) -> dict[str, str]:
     came, rows = {}, ["施設コード,児童番号,日付,入室時刻,退室時刻"]
     for at_ms, child in rig.afternoons(children, [MONTH.first + timedelta(n) for n in range(20)]):
         if child in came:
@@ -55,7 +55,7 @@ async def measure(bench: Bench) -> None:
     for name, postgres in bench.databases.items():
         for clubs in (1, 100):
             children = rig.invent_children(clubs, 50)
-            files, results = _files(children), []
+            files, results = invent_files(children), []
             for by_api in (True, False):
                 with bench.installation(postgres) as commands:
                     results.append(_times(commands, files, by_api=by_api))

@@ -23,6 +23,8 @@ from tests.support.club import ZONE
 from tests.support.commands import Commands
 from tests.support.postgres import Postgres
 
+Commands.timeout_s = 3_600
+
 TODAY = ZONE.day(system_now_ms())
 FACILITIES = ["".join(pair) for pair in itertools.product(ALPHABET, repeat=2)]
 _KANA = "アイウエオカキクケコサシスセソタチツテトナニヌネノハヒフヘホマミムメモヤユヨラリルレロ"
@@ -36,13 +38,17 @@ class Child:
     card: str
 
 
+def invent_kana(length: int) -> str:
+    return "".join(random.choices(_KANA, k=length))
+
+
 def invent_children(facilities: int, each: int) -> list[Child]:
     """Different on every run, so that nothing can be tuned to them."""
     return [
         Child(
             FACILITIES[index // each],
             f"{index + 1:06}",
-            " ".join("".join(random.choices(_KANA, k=length)) for length in (4, 3)),
+            " ".join(map(invent_kana, (4, 3))),
             f"012E{random.getrandbits(48):012X}",
         )
         for index in range(facilities * each)
@@ -88,6 +94,7 @@ class Bench:
     folder: Path
     databases: dict[str, Postgres | None]
     runs: int
+    clubs: Sequence[int]
 
     def installation(self, postgres: Postgres | None, copy_of: Commands | None = None) -> Commands:
         folder = Path(tempfile.mkdtemp(dir=self.folder))
@@ -114,7 +121,12 @@ class Bench:
 def analyse(postgres: Postgres | None, commands: Commands) -> None:
     """What PostgreSQL's autovacuum does by itself within a minute of a table filling."""
     if postgres:
-        postgres.run("psql", "-qc", "ANALYZE", commands.env["OKAERI_DATABASE_URL"])
+        postgres.run(
+            "psql",
+            "-qc",
+            "VACUUM ANALYZE",
+            commands.env["OKAERI_DATABASE_URL"].replace("okaeri@", "postgres@"),
+        )
 
 
 def cpu_s(process: psutil.Process) -> float:
@@ -123,7 +135,7 @@ def cpu_s(process: psutil.Process) -> float:
 
 def peak_mb(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+    return int((status.partition("VmHWM:")[2] or "0").split()[0]) / 1024  # none once it has ended
 
 
 def percentile(values: Sequence[float], percent: int) -> float:
