@@ -19,7 +19,12 @@ class StoredStay(TenantModel, table=True):
     __table_args__ = (
         CheckConstraint("start_ms IS NOT NULL OR end_ms IS NOT NULL", name="has_a_time"),
         CheckConstraint("end_ms >= start_ms", name="in_order"),
-        partial_index("ix_stay_unsettled", UNSETTLED, "organisation_id", "day", "facility_id"),
+        partial_index(
+            "ix_stay_unsettled",
+            UNSETTLED,
+            *("organisation_id", "day", "facility_id", "person", "number"),
+            *("start_ms", "start_doubt", "end_ms", "end_doubt"),
+        ),
         of_facility(),
         of_person(),
         {"sqlite_with_rowid": False},

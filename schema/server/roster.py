@@ -131,7 +131,7 @@ class CardHolding(TenantModel, table=True):
     __tablename__ = "card_holding"
     __table_args__ = (
         CheckConstraint("until_ms > from_ms", name="in_order"),
-        Index(None, "card", "organisation_id"),
+        Index(None, "card", "organisation_id", "person"),
         of_person(),
     )
 
@@ -142,6 +142,18 @@ class CardHolding(TenantModel, table=True):
     until_ms: int = Field(sa_type=BigInteger)
 
 
+_FILTERS = (
+    "shown_from",
+    "shown_until",
+    "starts",
+    "ends",
+    "facility_id",
+    "grade",
+    "grade_since",
+    "search",
+)
+
+
 class Spell(TenantModel, table=True):
     """A run of enrolled days with the same terms. Derived, so that lists need no history.
 
@@ -149,7 +161,9 @@ class Spell(TenantModel, table=True):
     """
 
     __table_args__ = (
-        Index(None, "kind", "organisation_id", "sort", "person", "shown_from", "shown_until"),
+        # These two hold all that a list filters by, so that a search never opens the table.
+        Index("ix_spell_by_reading", "organisation_id", "kind", "sort", "person", *_FILTERS),
+        Index("ix_spell_by_household", "organisation_id", "household", *_FILTERS),
         Index(None, "facility_id"),
         Index(None, "bare_household", "organisation_id"),
         partial_index("ix_spell_lapses", text("lapses IS NOT NULL"), "lapses"),

@@ -34,8 +34,10 @@ class Window:
 
     def rows(self, tx: Transaction, query: Any) -> tuple[Sequence[Any], int]:
         """This window's rows of an ordered query, and how many there are in all."""
-        counting = select(func.count()).select_from(query.order_by(None).subquery())
         rows = tx.connection.execute(query.offset(self.after).limit(self.limit)).all()
+        if len(rows) < self.limit and (rows or not self.after):
+            return rows, self.after + len(rows)
+        counting = select(func.count()).select_from(query.order_by(None).subquery())
         return rows, tx.connection.execute(counting).scalar_one()
 
 

@@ -43,7 +43,7 @@ def _holdings(tx: Transaction, tenant: Tenant, wanted: PeopleFilter) -> Any:
         )
         .join_from(SPELL, CARD_HOLDING, same)
         .where(*spells_wanted(tx, tenant, wanted))
-        .order_by(SPELL.c.person, held.card, held.from_ms)
+        .order_by(*SPELL.c["kind", "sort", "person"], held.card, held.from_ms)
     )
 
 
@@ -59,12 +59,19 @@ def list_cards(tx: Transaction, tenant: Tenant, wanted: PeopleFilter, window: Wi
     """For the enrolled, only the cards that they still have."""
     held, query = CARD_HOLDING.c, _holdings(tx, tenant, replace(wanted, search=""))
     if wanted.search.strip():
-        by_id = held.card.contains(searchable(wanted.search).replace(":", ""), autoescape=True)
-        query = query.where(or_(by_id, and_(*matching(wanted.search))))
+        part, by_name = searchable(wanted.search).replace(":", ""), and_(*matching(wanted.search))
+        alike = held.card.contains(part, autoescape=True)
+        # Said of the person too, so that the others are passed over before their cards are read.
+        holders = select(held.person).filter_by(organisation_id=tenant.id).where(alike)
+        query = query.where(
+            or_(by_name, SPELL.c.person.in_(holders.correlate(None))), or_(by_name, alike)
+        )
     if wanted.status is Status.ENROLLED:
         query = query.where(held.until_ms > tx.now_ms)
-    rows, total = window.rows(tx, query)
-    return window.page(_shown(tx, tenant, rows), total)
+    # Without a total, which would mean reading every card.
+    rows = tx.connection.execute(query.offset(window.after).limit(window.limit + 1)).all()
+    following = window.after + window.limit if len(rows) > window.limit else None
+    return Page(_shown(tx, tenant, rows[: window.limit]), following, None)
 
 
 def _shown(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Card]:

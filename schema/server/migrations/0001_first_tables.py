@@ -323,8 +323,8 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("card_holding", schema=None) as batch_op:
         batch_op.create_index(
-            batch_op.f("ix_card_holding_card_organisation_id"),
-            ["card", "organisation_id"],
+            batch_op.f("ix_card_holding_card_organisation_id_person"),
+            ["card", "organisation_id", "person"],
             unique=False,
         )
 
@@ -562,12 +562,41 @@ def upgrade() -> None:
             ["bare_household", "organisation_id"],
             unique=False,
         )
-        batch_op.create_index(batch_op.f("ix_spell_facility_id"), ["facility_id"], unique=False)
         batch_op.create_index(
-            batch_op.f("ix_spell_kind_organisation_id_sort_person_shown_from_shown_until"),
-            ["kind", "organisation_id", "sort", "person", "shown_from", "shown_until"],
+            "ix_spell_by_household",
+            [
+                "organisation_id",
+                "household",
+                "shown_from",
+                "shown_until",
+                "starts",
+                "ends",
+                "facility_id",
+                "grade",
+                "grade_since",
+                "search",
+            ],
             unique=False,
         )
+        batch_op.create_index(
+            "ix_spell_by_reading",
+            [
+                "organisation_id",
+                "kind",
+                "sort",
+                "person",
+                "shown_from",
+                "shown_until",
+                "starts",
+                "ends",
+                "facility_id",
+                "grade",
+                "grade_since",
+                "search",
+            ],
+            unique=False,
+        )
+        batch_op.create_index(batch_op.f("ix_spell_facility_id"), ["facility_id"], unique=False)
         batch_op.create_index(
             "ix_spell_lapses",
             ["lapses"],
@@ -609,7 +638,17 @@ def upgrade() -> None:
     with op.batch_alter_table("stay", schema=None) as batch_op:
         batch_op.create_index(
             "ix_stay_unsettled",
-            ["organisation_id", "day", "facility_id"],
+            [
+                "organisation_id",
+                "day",
+                "facility_id",
+                "person",
+                "number",
+                "start_ms",
+                "start_doubt",
+                "end_ms",
+                "end_doubt",
+            ],
             unique=False,
             sqlite_where=sa.text(
                 "(end_ms IS NULL OR start_doubt IS NOT NULL OR end_doubt IS NOT NULL)"

@@ -50,7 +50,8 @@ _FIELDS = {column.field: column.heading for column in _COLUMNS} | {
     "leaving": word("卒所"),
     "entries": word("記録の数"),
 }
-_VALUES = {**ROLES, **STATES, **KINDS} | {
+_VALUES: dict[str, str] = {
+    **{str(value): name for names in (ROLES, STATES, KINDS) for value, name in names.items()},
     COMMAND_LINE: word("コマンド"),
     SERVER: word("サーバー"),
     "club": word("学童"),
