@@ -1,5 +1,6 @@
 """An operator with a year of taps, up to a busy afternoon at the end of a month."""
 
+import gc
 import random
 import secrets
 import time
@@ -154,4 +155,5 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000)  # as every command does
     uvloop.run(_serve())

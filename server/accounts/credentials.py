@@ -17,9 +17,8 @@ from server.audit.chain import note
 from server.core.checks import not_found
 from server.core.rights import Right
 from server.core.secrets import digest, new_token
-from server.core.tenant import Tenant
+from server.core.tenant import Caller, Tenant
 from server.core.transaction import Transaction
-from server.web.desk import Caller
 
 SESSION, TOKEN, RESET = "session", "token", "reset"
 LIFE_MS = {SESSION: 12 * HOUR_MS, RESET: DAY_MS}

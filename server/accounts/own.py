@@ -17,9 +17,8 @@ from server.core.checks import Name
 from server.core.database import Database
 from server.core.facilities import facility_codes
 from server.core.rights import Right
-from server.core.tenant import Tenant
+from server.core.tenant import Caller, Tenant
 from server.core.transaction import Transaction
-from server.web.desk import Caller
 
 Password = Annotated[str, Meta(max_length=1_000)]
 

@@ -18,9 +18,8 @@ from server.accounts import credentials, passwords
 from server.audit.chain import note
 from server.core.database import Database
 from server.core.secrets import digest
-from server.core.tenant import Tenant
+from server.core.tenant import Caller, Tenant
 from server.core.transaction import Transaction
-from server.web.desk import Caller
 
 T = TypeVar("T")
 

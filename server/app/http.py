@@ -103,9 +103,7 @@ async def serve(database: Database, host: str, port: int) -> None:
     start_logging()
     stop = stop_signal()
     async with serving(database, host, port) as bound:
-        # What is loaded by now stays for good; collections need not walk it again and again.
-        gc.freeze()
-        gc.set_threshold(20_000)  # nor stop for every few requests in flight
+        gc.freeze()  # the application too
         # A push changes threads many times, and each time would wait this long behind an import.
         sys.setswitchinterval(0.0005)
         structlog.get_logger().info("listening", url=f"http://{host}:{bound}")

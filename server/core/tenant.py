@@ -60,5 +60,17 @@ class Tenant:
         return facility_id.in_(sorted(self.reach))
 
 
+@dataclass(frozen=True)
+class Caller:
+    """Someone with an account."""
+
+    tenant: Tenant
+    account_id: int
+    name: str
+    role: str
+    organisation: str
+    first_password: bool
+
+
 def forbidden() -> Refusal:
     return Refusal("forbidden", say("この操作をする権限がありません"))

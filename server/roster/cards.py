@@ -1,8 +1,9 @@
 """Whose card is whose, to the instant: replacing a card at four must not undo a tap at three."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -41,7 +42,7 @@ def with_cards(held: Iterable[Holding], change: CardChange) -> tuple[Holding, ..
 def joined(held: Iterable[Holding]) -> tuple[Holding, ...]:
     """In order, with no empty holding and none that touches another of its card."""
     result: list[Holding] = []
-    for holding in sorted(each for each in held if each.from_ms < each.until_ms):
+    for holding in sorted([each for each in held if each.from_ms < each.until_ms]):
         if result and result[-1].card == holding.card and holding.from_ms <= result[-1].until_ms:
             result[-1] = replace(result[-1], until_ms=max(result[-1].until_ms, holding.until_ms))
         else:
@@ -60,10 +61,11 @@ def in_use(profile: Profile, zone: Zone, facility_id: int | None = None) -> tupl
     """A card counts only while its holder is enrolled, so a leaver's card is free again."""
     usable = []
     spells = list(profile.spells())
+    firsts = {first for first, _, _ in spells}
     for first, last, terms in spells:
         if facility_id in (None, terms["facility_id"]):
             # On the day of a move the old club still knows the child, who may have been in already.
-            if any(following - ONE_DAY == last for following, _, _ in spells):
+            if last < date.max and last + ONE_DAY in firsts:
                 last += ONE_DAY
             from_ms = zone.instant(first)
             until_ms = zone.instant(last + ONE_DAY) if last.year < 2100 else LAST_INSTANT_MS
@@ -82,9 +84,11 @@ def hand_over(
     Yields what that cannot settle: (the holding, its holder, another who has the card then).
     """
     holders: dict[str, list[tuple[Holding, Profile]]] = defaultdict(list)
+    holdings = Counter(each.card for profile in profiles.values() for each in profile.cards)
     for profile in profiles.values():
-        for holding in in_use(profile, zone):
-            holders[holding.card].append((holding, profile))
+        if any(holdings[each.card] > 1 for each in profile.cards):
+            for holding in in_use(profile, zone):
+                holders[holding.card].append((holding, profile))
     for rivals in holders.values():
         rivals.sort(key=lambda each: (each[0].until_ms, each[0].from_ms))
         for (old, giver), (new, taker) in pairwise(rivals):

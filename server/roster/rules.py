@@ -1,5 +1,6 @@
 """Values with dates: how a change fits into a person's history."""
 
+from bisect import insort
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -22,6 +23,8 @@ def without_zeros(number: str) -> str:
 
 def value_on(history: History, day: date) -> Values:
     """The first values also stand for the days before them."""
+    if len(history) == 1:
+        return next(iter(history.values()))
     return history[max((starts for starts in history if starts <= day), default=min(history))]
 
 
@@ -102,18 +105,19 @@ class Profile:
         self, since: date = date.min, until: date = date.max
     ) -> Iterator[tuple[date, date, Values]]:
         """The runs of enrolled days with the same terms: (first, last, terms), in order."""
-        changes = set(sorted(self.terms)[1:])
+        changes = sorted(self.terms)[1:]
         for terms in self.terms.values():
             ends = terms["exemption_ends"]
             if ends and value_on(self.terms, ends + ONE_DAY) is terms:
-                changes.add(ends + ONE_DAY)
-        for starts, ends in sorted(self.enrolments.items()):
-            starts, ends = max(starts, since), min(ends or date.max, until)
-            firsts = [starts, *(day for day in sorted(changes) if starts < day <= ends)]
-            lasts = [*(day - ONE_DAY for day in firsts[1:]), ends]
-            for first, last in zip(firsts, lasts, strict=True):
-                if first <= last:
-                    yield first, last, self.terms_on(first)
+                insort(changes, ends + ONE_DAY)
+        for first, ends in sorted(self.enrolments.items()):
+            first, last = max(first, since), min(ends or date.max, until)
+            for day in changes:
+                if first < day <= last:
+                    yield first, day - ONE_DAY, self.terms_on(first)
+                    first = day
+            if first <= last:
+                yield first, last, self.terms_on(first)
 
     def terms_on(self, day: date) -> Values:
         """An exemption that has run out is gone from these."""
@@ -131,5 +135,10 @@ class Profile:
         return all((last or today) < today for last in self.enrolments.values())
 
     def grade_since(self, day: date) -> date:
-        changes = dated_values(self.terms).get("grade", {})
-        return max((starts for starts in changes if starts <= day), default=min(self.terms))
+        history = sorted(self.terms.items())
+        changes = [
+            b
+            for (_, old), (b, new) in pairwise(history)
+            if b <= day and old["grade"] != new["grade"]
+        ]
+        return changes[-1] if changes else history[0][0]

@@ -1,6 +1,5 @@
 """What a handler works with: the request, who makes it, and the database within their reach."""
 
-from dataclasses import dataclass
 from datetime import date
 from enum import Enum
 from typing import Any, ParamSpec, TypeVar, get_origin
@@ -19,7 +18,7 @@ from server.core.facilities import Place, place_of, places
 from server.core.paging import Window
 from server.core.rights import Right
 from server.core.secrets import new_token
-from server.core.tenant import Tenant
+from server.core.tenant import Caller, Tenant
 from server.web import session
 from server.web.rendering import PAGE_HEADERS, linker, render
 from server.web.requests import AnyRequest, language_of
@@ -34,16 +33,6 @@ class Access(Enum):
 
     ANYONE = "anyone"
     SIGNED_IN = "signed in"
-
-
-@dataclass(frozen=True)
-class Caller:
-    tenant: Tenant
-    account_id: int
-    name: str
-    role: str
-    organisation: str
-    first_password: bool
 
 
 class Desk:

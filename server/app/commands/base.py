@@ -1,5 +1,6 @@
 """What the commands share: the database, the organisation, and showing tables and progress."""
 
+import gc
 import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
@@ -31,6 +32,9 @@ def with_database(work: Callable[[Database], Awaitable[T]], *, create: bool = Fa
         async with wiring.connect(Settings(), create=create) as database:
             return await work(database)
 
+    # What is loaded by now stays for good; collections need not walk it again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)  # nor stop for every few rows or requests in flight
     return uvloop.run(run())
 
 
