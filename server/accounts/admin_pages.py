@@ -15,12 +15,18 @@ async def accounts_page(
     desk: AtDesk, window: Paged, q: FromQuery[str] = "", role: FromQuery[Role | None] = None
 ) -> Html:
     page = await desk.read(service.list_accounts, q, role, window)
-    return desk.page("accounts/accounts.html", page=page, roles=ROLES)
+    return desk.page(
+        "accounts/accounts.html", page=page, roles=ROLES, places=await desk.read(places)
+    )
 
 
 @post("/accounts", right=Right.ORGANISATION)
 async def add_account(desk: AtDesk) -> Html:
-    new = await desk.posted(service.NewAccount)
+    fields = await desk.fields()
+    postings = [
+        {"facility": code, "role": fields.get("role")} for code in [fields.get("posted_at")] if code
+    ]
+    new = await desk.posted(service.NewAccount, postings=postings)
     added = await service.add_account(desk.database, desk.tenant, new)
     return desk.page("accounts/added.html", added=added, address=desk.address("/login"))
 

@@ -53,7 +53,9 @@ def caller_for(
         query = query.filter_by(organisation_id=tenant.id, person=account.person)
         if (spell := tx.connection.execute(query.order_by(SPELL.c.starts)).first()) is None:
             return None
-        postings = [(spell.facility_id, role)] if spell.starts <= today else []
+        postings = [(spell.facility_id, role)]
+        if spell.starts > today:  # not yet begun, or between two employments
+            scopes = {Right.ACCOUNT}.intersection(scopes)
     if role is not Role.ADMIN:
         further = select(POSTING.c.facility_id, POSTING.c.role).filter_by(account_id=account.id)
         postings += [(at, Role(held)) for at, held in tx.connection.execute(further)]

@@ -94,6 +94,8 @@ def insert_account(
         raise Refusal(
             "bad_request", say("保護者には世帯番号を、職員には職員番号を指定してください")
         )
+    if new.role not in (Role.ADMIN, Role.GUARDIAN) and not (new.staff_number or new.postings):
+        raise Refusal("bad_request", say("職員番号か、勤務する施設を指定してください"))
     row = _staff(tx, tenant, new.staff_number) if new.staff_number else _outsider(tx, tenant, new)
     row["name"] = filled(new.name or row.get("name") or "", word("氏名"))
     insert = ACCOUNT.insert().values(
@@ -149,7 +151,15 @@ def _post(
         tx.connection.execute(POSTING.insert(), rows)
 
 
-def _shown(tx: Transaction, rows: Sequence[Any]) -> list[Account]:
+def _employed(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> set[str]:
+    query = (
+        select(SPELL.c.person).filter_by(organisation_id=tenant.id).where(SPELL.c.person.in_(keys))
+    )
+    return set(tx.connection.scalars(query.where(SPELL.c.ends >= tenant.zone.day(tx.now_ms))))
+
+
+def _shown(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Account]:
+    employed = {None, *_employed(tx, tenant, [row.person for row in rows if row.person])}
     postings = defaultdict(list)
     query = select(POSTING.c.account_id, FACILITY.c.code, POSTING.c.role).join_from(
         POSTING, FACILITY
@@ -162,7 +172,12 @@ def _shown(tx: Transaction, rows: Sequence[Any]) -> list[Account]:
     accounts = [
         Account(
             *(row.login, row.name, Role(row.role), row.person and row.person.partition(":")[2]),
-            *(row.household, postings[row.id], row.active, row.first_password),
+            *(
+                row.household,
+                postings[row.id],
+                row.active and row.person in employed,
+                row.first_password,
+            ),
             two_step=row.totp_step is not None,
         )
         for row in rows
@@ -180,7 +195,7 @@ def list_accounts(
         by_login = ACCOUNT.c.login.contains(searchable(each), autoescape=True)
         query = query.where(or_(by_login, ACCOUNT.c.name.contains(each, autoescape=True)))
     rows, total = window.rows(tx, query.filter_by(role=role.value) if role else query)
-    return window.page(_shown(tx, rows), total)
+    return window.page(_shown(tx, tenant, rows), total)
 
 
 def _row(tx: Transaction, tenant: Tenant, login: str) -> Any:
@@ -191,29 +206,35 @@ def _row(tx: Transaction, tenant: Tenant, login: str) -> Any:
 
 
 def get_account(tx: Transaction, tenant: Tenant, login: str) -> Account:
-    return _shown(tx, [_row(tx, tenant, login)])[0]
+    return _shown(tx, tenant, [_row(tx, tenant, login)])[0]
 
 
 def change_account(tx: Transaction, tenant: Tenant, login: str, change: AccountChange) -> Account:
     lock_organisation(tx, tenant)
-    (before,) = _shown(tx, [row := _row(tx, tenant, login)])
+    (before,) = _shown(tx, tenant, [row := _row(tx, tenant, login)])
     refuse_stale(change.version, [before.name, before.role, before.active, before.postings])
     role = before.role if change.role is UNSET else change.role
     active = before.active if change.active is UNSET else change.active
     name = before.name if change.name is UNSET else filled(change.name, word("氏名"))
     if (role is Role.GUARDIAN) != (before.role is Role.GUARDIAN):
         raise Refusal("bad_request", say("保護者と職員の間では、役割を変えられません"))
-    # Whoever makes this change is an admin, so the organisation always keeps one.
     if before.login == tenant.actor and not (active and role is Role.ADMIN):
         raise Refusal(
             "own_account", say("自分の権限は外せません。ほかの法人管理者に頼んでください")
         )
+    if active and row.person and row.person not in _employed(tx, tenant, [row.person]):
+        raise Refusal("inactive", say("退職した職員のアカウントは、有効にできません"))
     mine = ACCOUNT.update().filter_by(id=row.id)
     tx.connection.execute(mine.values(role=role.value, name=name, active=active))
     if change.postings is not UNSET:
         _post(tx, tenant, row.id, role, change.postings)
     if not active:
         credentials.revoke_all(tx, row.id)
+    admins = select(ACCOUNT.c.id).filter_by(
+        organisation_id=tenant.id, role=Role.ADMIN.value, active=True
+    )
+    if tx.connection.scalar(admins.limit(1)) is None:  # two of them stopped each other at once
+        raise Refusal("own_account", say("法人管理者が、いなくなってしまいます"))
     return _note(tx, tenant, "account.changed", before, row.login)
 
 
@@ -235,7 +256,7 @@ def _note(
 def reset_account(tx: Transaction, tenant: Tenant, login: str) -> ResetLink:
     """Ends the password, the second step, sessions and tokens, and gives a one-time link."""
     row = _row(tx, tenant, login)
-    if not row.active:
+    if not _shown(tx, tenant, [row])[0].active:
         raise Refusal("inactive", say("停止中のアカウントです。先に有効にしてください"))
     cleared = dict.fromkeys(("password_hash", "totp_secret", "totp_step"))
     tx.connection.execute(ACCOUNT.update().filter_by(id=row.id).values(cleared))
@@ -252,15 +273,17 @@ def _of_staff(tenant: Tenant, keys: Collection[str]) -> Any:
     return query.where(ACCOUNT.c.person.in_(staff))
 
 
-def admins_among(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> list[str]:
+def admins_among(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> list[tuple[str, str]]:
+    """Each with their login."""
     query = _of_staff(tenant, keys).filter_by(role=Role.ADMIN.value)
-    return [row.person for row in tx.connection.execute(query)]
+    return [(row.person, row.login) for row in tx.connection.execute(query)]
 
 
 def close_accounts_of(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> None:
     """For staff who have left."""
     for row in tx.connection.execute(_of_staff(tenant, keys)).all():
-        (before,) = _shown(tx, [row])
+        (before,) = _shown(tx, tenant, [row])
+        before.active = True  # as stored, even if their last day has just been set in the past
         tx.connection.execute(ACCOUNT.update().filter_by(id=row.id).values(active=False))
         credentials.revoke_all(tx, row.id)
         _note(tx, tenant, "account.changed", before, row.login, word("退職"))

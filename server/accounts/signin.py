@@ -12,7 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from common.calendar import DAY_MS, MINUTE_MS
 from common.errors import Refusal
 from common.japanese import fold
-from common.words import say
+from common.words import say, word
 from schema.server.accounts import ACCOUNT, LOGIN_FAILURE
 from server.accounts import credentials, passwords
 from server.audit.chain import note
@@ -68,13 +68,19 @@ async def sign_in(
         if not (right and caller and account.password_hash == stored):
             refusal = _wrong(signed_in)
         elif account.totp_step is not None and not signed_in and not proof.code:
-            return Refusal("code_required", say("認証アプリの6桁の確認コードも入力してください"))
+            refusal = Refusal("code_required", say("認証アプリの6桁の確認コードも入力してください"))
         elif account.totp_step is not None and not signed_in:
             refusal = (
                 None if spend_code(tx, account, proof.code or "") else wrong_code("unauthorised")
             )
         if refusal or caller is None:
-            note(tx, tenant, "login.failed", login)
+            note(
+                tx,
+                tenant,
+                "login.failed",
+                login,
+                reason=word("確認コード") * bool(right and caller),
+            )
             return refusal or _wrong(signed_in)
         forgive(tx, login)
         if not signed_in:

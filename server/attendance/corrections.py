@@ -1,6 +1,6 @@
 """One person's day: what was recorded, and putting it right with a reason."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Annotated, Literal
 
@@ -16,7 +16,9 @@ from common.roster import PersonKind, Roster
 from common.words import say, word
 from server.attendance.office import Office, as_logged, record_office
 from server.attendance.register import StayShown, refuse_staff_times, shown_stay
+from server.attendance.rules import Times
 from server.attendance.service import read_stays
+from server.attendance.whereabouts import Belonging, at_two_places, overlaps, stays_elsewhere
 from server.audit.chain import note
 from server.core.checks import Name, Reason, filled, plausible, refuse_stale, version_of
 from server.core.facilities import Place, place_of
@@ -85,7 +87,7 @@ def _opened(
         roster_of(tx, read_heads(tx, [place.id])[0]),
     )
     stays = _stays(tx, tenant, place.id, profile.key, plausible(day))
-    if profile.key not in roster.by_key and not stays:
+    if not Belonging(tx, tenant).holds(place.id, profile, day):
         raise no_such_person(public_id)
     refuse_staff_times(tenant, PersonKind(profile.details["kind"]), place.id, right)
     return profile, roster, stays
@@ -158,6 +160,11 @@ def correct_day(
     wanted = _crossings(change.stays, day, tenant.zone, profile.details["kind"] != PersonKind.CHILD)
     if wanted and wanted[-1][1] * MINUTE_MS > tx.now_ms:
         raise Refusal("bad_time", say("これから先の日時は、出席として記録できません"))
+    if profile.details["kind"] == PersonKind.CHILD:
+        _refuse_early_morning(set(wanted) - {end[0] for end in _ends(before)}, tenant.zone)
+    elsewhere = stays_elsewhere(tx, tenant, Days(day, day), {profile.key: [place.id]})[
+        profile.key, day
+    ]
     office, stays = Office(tx, tenant, place.id, [profile.key], reason), before
     for _ in range(_ROUNDS):
         missing = list(wanted)
@@ -178,6 +185,12 @@ def correct_day(
         raise Refusal(
             "bad_time", say("前後の日の記録とつながってしまいます。先に、その日を直してください")
         )
+    if any(
+        overlaps(Times(mine.start_ms, mine.end_ms), other)
+        for mine in stays
+        for _, other in elsewhere
+    ):
+        raise Refusal("bad_time", at_two_places())
     if stays != before:
         note(
             tx,
@@ -191,6 +204,14 @@ def correct_day(
             after={str(day): as_logged(stays, tenant.zone)},
         )
     return _shown(tx, tenant, place, day, (profile, roster, stays))
+
+
+def _refuse_early_morning(crossings: Iterable[_Crossing], zone: Zone) -> None:
+    """For a child, 2:40 is a slip for 14:40."""
+    for _, minute in crossings:
+        if (at := zone.local(minute * MINUTE_MS)).hour in values.EARLY_HOURS:
+            message = say("{at:%H:%M} は早朝です。午前と午後を確かめてください", at=at)
+            raise Refusal("bad_time", message)
 
 
 def _ends(stays: Sequence[Stay]) -> list[tuple[_Crossing, str, Doubt | None]]:

@@ -21,13 +21,14 @@ from server.attendance.lunches import lunch_days
 from server.attendance.office import Office, as_logged, record_office
 from server.attendance.rules import Times, already_says, replaced_by, span
 from server.attendance.service import read_stays
+from server.attendance.whereabouts import Belonging, at_two_places, overlaps, stays_elsewhere
 from server.audit.chain import note
 from server.bulk.service import Plan
 from server.core.facilities import facility_codes
 from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-from server.feed.heads import lock_heads, read_heads, roster_of
+from server.feed.heads import lock_heads
 from server.files import values
 from server.files.kinds import ImportOptions, ImportReport, table_importer
 from server.files.reader import Column, Table, yes_or_no
@@ -191,14 +192,13 @@ def _checked_rows(
     tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions, numbers: Numbers
 ) -> _Rows:
     zone, rows = tenant.zone, _Rows()
-    # Head office may put a stay at any facility; a manager only for a child whom theirs knows.
-    rosters = {h.facility_id: roster_of(tx, h) for h in read_heads(tx, tenant.reach or ())}
+    belonging = Belonging(tx, tenant)
     renamed: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for (line, cells), at in rows_by_facility(tx, tenant, table, options):
         day, start, end = cells["day"], cells["start"], cells["end"]
         try:
             child = numbers.find(cells["number"])
-            if child is None or (at in rosters and child.key not in rosters[at].by_key):
+            if child is None or not belonging.holds(at, child, day):
                 raise ValueError(
                     say("児童{number}は登録されていません", number=quoted(cells["number"]))
                 )
@@ -239,8 +239,30 @@ def _checked_rows(
             )
     for line, other in _overlaps(rows):
         table.fault(line, "start", say("{line}行目の同じ児童の時間と重なっています", line=other))
+    for line in _at_two_places(tx, tenant, rows):
+        table.fault(line, "start", at_two_places())
     table.refuse_faults()
     return rows
+
+
+def _at_two_places(tx: Transaction, tenant: Tenant, rows: _Rows) -> Iterator[int]:
+    """Against the stays on record at other facilities, unless the file speaks of those days too."""
+    places: dict[str, list[int]] = defaultdict(list)
+    for at, people in rows.items():
+        for person in people:
+            places[person].append(at)
+    dates = [
+        end(by_day) for people in rows.values() for by_day in people.values() for end in (min, max)
+    ]
+    if not dates:
+        return
+    for (person, day), stays in stays_elsewhere(
+        tx, tenant, Days(min(dates), max(dates)), places
+    ).items():
+        others = [stay for at, stay in stays if day not in rows.get(at, {}).get(person, ())]
+        for row in (row for at in places[person] for row in rows[at][person].get(day, ())):
+            if not row.cancel and any(overlaps(row.times, other) for other in others):
+                yield row.line
 
 
 def _overlaps(rows: _Rows) -> Iterator[tuple[int, int]]:

@@ -35,15 +35,17 @@ class Line:
     own: bool  # enrolled here, and not a visitor
     due: bool  # enrolled here or invited
     away_to: int | None = None  # a facility that hosts them on these days
-    stays: list[tuple[int, Stay]] = field(
-        default_factory=list
-    )  # with where; for their own, anywhere
+    stays: list[tuple[int, Stay]] = field(default_factory=list)  # each with its facility
 
 
 def lines_of(
     tx: Transaction, tenant: Tenant, at: int, days: Days, kind: PersonKind | None = None
 ) -> list[Line]:
-    """By unit, grade and reading, visitors last. The caller has checked that `at` is in reach."""
+    """By unit, grade and reading, visitors last. The caller has checked that `at` is in reach.
+
+    Its own people come with their stays at hosts too. Visitors come with those at home only
+    when a single day is asked for: a host needs to know where they are, but not their month.
+    """
     tenant = tenant.whole
     visits = select(*VISIT.c["facility_id", "home_id", "person", "starts", "ends"]).where(
         or_(VISIT.c.facility_id == at, VISIT.c.home_id == at),
@@ -63,10 +65,10 @@ def lines_of(
             merged.add(home)
     invited |= keys_enrolled(tx, tenant.at(*merged), *days)
     stays = defaultdict(list)
-    for where, stay in read_stays(
-        tx, tenant.at(at, *(row.facility_id for row in found)), kind, days
-    ):
-        if where == at or stay.person in own:
+    followed = own | invited if days.first == days.last else own
+    linked = tenant.at(at, *(each for row in found for each in (row.facility_id, row.home_id)))
+    for where, stay in read_stays(tx, linked, kind, days):
+        if where == at or stay.person in followed:
             stays[stay.person].append((where, stay))
     keys = [key for key in {*own, *invited, *stays} if key.startswith(kind or "")]
     lines = []

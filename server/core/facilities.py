@@ -58,5 +58,6 @@ def unknown_facility(tenant: Tenant, code: str) -> str:
     if any(where is not None for where in tenant.rights.values()):
         return say("施設{code}は、担当の施設にありません", code=quoted(code))
     return say(
-        "施設{code}は登録されていません。先に facilities を取り込んでください", code=quoted(code)
+        "施設{code}は登録されていません。先に施設（facilities）を取り込んでください",
+        code=quoted(code),
     )

@@ -61,6 +61,8 @@ class Table:
 
     columns: Sequence[Column]
     records: list[Record] = field(default_factory=list)
+    spoilt: list[Record] = field(default_factory=list)  # the good cells of the other rows
+    unknown: list[str] = field(default_factory=list)  # what is said of unknown headings
     faults: list[Fault] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     typed: bool = False  # into a form or a request, so that it has no lines
@@ -89,11 +91,8 @@ class Table:
                 count=len(self.faults),
             )
             faults = sorted(self.faults, key=lambda fault: fault.line or 0)
-            raise Refusal(
-                "bad_rows",
-                say("{count}の誤りがあるため、何も取り込んでいません", count=count),
-                faults,
-            )
+            message = say("{count}の誤りがあるため、何も取り込んでいません", count=count)
+            raise Refusal("bad_rows", say("。").join([message, *self.unknown[:10]]), faults)
 
 
 def read_table(data: bytes, columns: Sequence[Column]) -> Table:
@@ -108,13 +107,14 @@ def read_table(data: bytes, columns: Sequence[Column]) -> Table:
         elif column:
             places[column] = place
         elif heading.strip():
-            table.notices.append(
+            table.unknown.append(
                 say("見出し{heading}の列は取り込みません", heading=quoted(heading))
             )
     for column in columns:
         if column.required and column not in places:
             table.fault(line, column.field, say("この見出しの列が必要です"))
     table.refuse_faults()
+    table.notices += table.unknown
 
     unheaded = [place for place, heading in enumerate(headings) if not heading.strip()]
     # Most cells repeat (a code, a date, a time), so each is parsed once per column.
@@ -141,8 +141,9 @@ def read_table(data: bytes, columns: Sequence[Column]) -> Table:
                 row[column.field] = parsed[cell]
             except ValueError as error:
                 table.fault(line, column.field, str(error))
-        if len(table.faults) == faults_before:
-            table.records.append(Record(line, row))
+        (table.records if len(table.faults) == faults_before else table.spoilt).append(
+            Record(line, row)
+        )
     return table
 
 

@@ -8,10 +8,12 @@ from typing import TypeVar
 
 from common.errors import quoted
 from common.japanese import fold, katakana
-from common.opening import WEEK
+from common.opening import ENGLISH_WEEK, WEEK
 from common.words import say
 
 T = TypeVar("T")
+
+EARLY_HOURS = range(1, 6)
 
 _ERAS = {"令和": 2018, "R": 2018, "平成": 1988, "H": 1988, "昭和": 1925, "S": 1925}
 _DATE = re.compile(
@@ -144,7 +146,7 @@ def clock(cell: str) -> time:
 def daytime(cell: str) -> time:
     """For a club's day, in which 2:40 is a slip for 14:40."""
     read = clock(cell)
-    if 1 <= read.hour <= 5 and not re.search("午前|AM", squeezed(cell)):
+    if read.hour in EARLY_HOURS and not re.search("午前|AM", squeezed(cell)):
         pm = f"{read.hour + 12}:{read.minute:02}"
         raise ValueError(
             say(
@@ -181,6 +183,8 @@ yes_or_no = choice(
 
 def weekdays(cell: str) -> str:
     days = re.sub("曜日?|[、,・/]", "", squeezed(cell))
+    for english, letter in zip(ENGLISH_WEEK, WEEK, strict=True):
+        days = days.replace(english.upper(), letter)
     days = re.sub(
         f"([{WEEK}])[~〜-]([{WEEK}])",
         lambda span: WEEK[WEEK.index(span[1]) : WEEK.index(span[2]) + 1] or "?",

@@ -1,5 +1,6 @@
 """One club's day, for a phone and for the emergency sheet."""
 
+from collections.abc import Iterable
 from datetime import date, datetime
 from enum import StrEnum
 
@@ -19,7 +20,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files.shapes import Clock
 from server.files.writer import plain
-from server.roster.store import facility_named
+from server.roster.store import facility_named, siblings_of
 from server.sync.kiosks import Trouble, paired_kiosks
 
 
@@ -63,7 +64,7 @@ class ChildToday(Struct):
     arrived: Clock | None
     left: Clock | None
     home: str | None  # of a visitor
-    host: str | None  # while they visit another facility
+    host: str | None  # another facility, at which they last tapped or are due
 
 
 class OnDuty(Struct):
@@ -86,13 +87,18 @@ class Today(Struct):
 
 def today_at(tx: Transaction, tenant: Tenant, code: str) -> Today:
     facility, now = facility_named(tx, tenant, code), tenant.zone.local(tx.now_ms)
-    at, today, here = facility.id, now.date(), tenant.at(facility.id)
+    at, today = facility.id, now.date()
     (day,) = days_at(tx, tenant, facility, [today])
-    codes, kiosks = facility_codes(tx, tenant.whole), paired_kiosks(tx, here)
-    children = [
-        _child(tx, tenant, line, at, day, codes)
-        for line in lines_of(tx, tenant, at, Days(today, today), PersonKind.CHILD)
-    ]
+    codes, lines = (
+        facility_codes(tx, tenant.whole),
+        lines_of(tx, tenant, at, Days(today, today), PersonKind.CHILD),
+    )
+    # What is known of a child who is away is only as good as the host's kiosks.
+    kiosks = paired_kiosks(
+        tx, tenant.whole.at(at, *(line.away_to for line in lines if line.away_to))
+    )
+    children = [_child(tx, tenant, line, at, day, codes) for line in lines]
+    _borrow_contacts(tx, tenant, zip(children, lines, strict=True), today)
     order = list(State)
     children.sort(key=lambda child: order.index(child.state))
     staff = [
@@ -125,6 +131,37 @@ def _is_due(line: Line, day: date) -> bool:
     return line.due and WEEK[day.weekday()] in (line.terms["weekdays"] or WEEK)
 
 
+def _state(tx: Transaction, tenant: Tenant, line: Line, at: int, day: PlannedDay) -> State:
+    if not line.stays:
+        due = _is_due(line, day.day) and (day.is_open or line.away_to)
+        return State.EXPECTED if due else State.NOT_EXPECTED
+    last_at = line.stays[-1][0]
+    found = {where: _presence(tx, tenant, line, where) for where, _ in line.stays}
+    last = found.pop(last_at)
+    # Having tapped at one club without tapping out of another, they may be at either.
+    if last is Presence.UNSURE or set(found.values()) - {Presence.OUTSIDE}:
+        return State.UNSURE
+    if last is Presence.OUTSIDE:
+        return State.LEFT
+    return State.INSIDE if last_at == at else State.ELSEWHERE
+
+
+def _borrow_contacts(
+    tx: Transaction, tenant: Tenant, children: Iterable[tuple[ChildToday, Line]], day: date
+) -> None:
+    """In an emergency, a sibling's number is better than none."""
+    lacking = [
+        (child, line.terms["household"]) for child, line in children if not child.emergency_phone
+    ]
+    siblings = siblings_of(tx, tenant, {household for _, household in lacking if household}, day)
+    known = {
+        p.terms_on(day)["household"]: p.details for p in siblings if p.details["emergency_phone"]
+    }
+    for child, household in lacking:
+        if details := known.get(household):
+            child.guardian, child.emergency_phone = details["guardian"], details["emergency_phone"]
+
+
 def _child(
     tx: Transaction,
     tenant: Tenant,
@@ -135,19 +172,10 @@ def _child(
 ) -> ChildToday:
     terms, zone = line.terms, tenant.zone
     expected = day.arrivals.get(terms["grade"])
-    here = [stay for where, stay in line.stays if where == at]
-    host = next((where for where, _ in reversed(line.stays) if where != at), line.away_to)
-    where = _presence(tx, tenant, line, at)
-    if where is not Presence.OUTSIDE:
-        state = State.INSIDE if where is Presence.INSIDE else State.UNSURE
-    elif here and line.stays[-1][0] == at:
-        state = State.LEFT
-    elif host:
-        state = State.ELSEWHERE
-    elif day.is_open and _is_due(line, day.day):
-        state = State.LATE if expected and expected < zone.clock(tx.now_ms) else State.EXPECTED
-    else:
-        state = State.NOT_EXPECTED
+    last_at = line.stays[-1][0] if line.stays else line.away_to or at
+    state = _state(tx, tenant, line, at, day)
+    if state is State.EXPECTED and expected and expected < zone.clock(tx.now_ms):
+        state = State.LATE
     return ChildToday(
         **line.profile.picked("number", "name", "kana", "allergies", "guardian", "emergency_phone"),
         unit=terms["unit"],
@@ -156,8 +184,8 @@ def _child(
         state=state,
         expected=expected,
         leaves_at=terms["leaves_at"] and str(plain(terms["leaves_at"])),
-        arrived=clocks(here[0], zone)[0] if here else None,
-        left=clocks(here[-1], zone)[1] if here else None,
+        arrived=clocks(line.stays[0][1], zone)[0] if line.stays else None,
+        left=clocks(line.stays[-1][1], zone)[1] if line.stays else None,
         home=None if line.own else codes[terms["facility_id"]],
-        host=codes[host] if host else None,
+        host=None if last_at == at else codes[last_at],
     )

@@ -21,7 +21,7 @@ async def preview_page(
     facility: FromQuery[str | None] = None,
 ) -> Html:
     wanted, years = service.Wanted(last_grade, facility), service.open_years(desk.today)
-    preview = await desk.read(service.preview, year or years[0], wanted, window)
+    preview = await desk.read(service.preview, year or years[-1], wanted, window)
     choices = await desk.read(places)
     return desk.page(
         "promotion/preview.html", preview=preview, wanted=wanted, years=years, places=choices

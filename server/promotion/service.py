@@ -28,10 +28,11 @@ from server.roster.directory import people_shown
 from server.roster.rules import Profile, value_on, with_change
 from server.roster.service import in_steps
 from server.roster.spells import enrolled_on
-from server.roster.store import keys_holding, load_profiles
+from server.roster.store import days_left_out, keys_holding, load_profiles
 
 LAST_GRADE = 6
-_LATEST = timedelta(days=91)  # after 1 April; any later, the grades on record are this year's
+_LATEST = timedelta(days=30)  # after 1 April; any later, the grades on record are this year's
+_LATELY = timedelta(days=92)  # an exemption that ran out this recently is still listed
 _INSERT = InsertMany(PROMOTION)
 Grade = Annotated[int, Meta(ge=1, le=12)]
 
@@ -65,7 +66,7 @@ class Preview:
 class Outcome:
     promoted: int
     leaving: int
-    left_alone: int = 0  # in an undo: changed by hand since
+    left_alone: int = 0  # leavers who have come since 1 April; in an undo, those edited since
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Forget(Struct):
 
 
 def open_years(today: date) -> list[int]:
-    """The school years that can be started now: the next, and until June the one just begun."""
+    """The school years that can be started now: the next, and during April the one just begun."""
     return sorted({school_year(today - _LATEST) + 1, school_year(today) + 1})
 
 
@@ -143,11 +144,14 @@ async def promote(database: Database, tenant: Tenant, year: int, wanted: Wanted)
     def plan(tx: Transaction, tenant: Tenant) -> Plan[Outcome]:
         april, tenant = _first_day(tx, tenant, year), narrowed(tx, tenant, wanted.facility)
         query = select(SPELL.c.person).where(*_due(tenant, april), SPELL.c.grade.is_not(None))
-        changed, rows = [], []
+        changed, rows, left_alone = [], [], 0
         for child in load_profiles(tx, tenant, tx.connection.scalars(query).all()).values():
             terms = value_on(child.terms, april)
             leaves = terms["grade"] >= wanted.last_grade
-            if leaves and min(child.enrolments) >= april:
+            if leaves and (
+                min(child.enrolments) >= april or days_left_out(tx, child, _leaving(child, april))
+            ):
+                left_alone += 1
                 continue
             before = msgspec.json.encode(child.enrolments).decode() if leaves else ""
             rows.append((child.key, terms["facility_id"], terms["grade"], leaves, before))
@@ -155,7 +159,7 @@ async def promote(database: Database, tenant: Tenant, year: int, wanted: Wanted)
                 _leaving(child, april) if leaves else _in_grade(child, april, terms["grade"] + 1)
             )
         leaving = sum(row[3] for row in rows)
-        outcome = Outcome(len(rows) - leaving, leaving)
+        outcome = Outcome(len(rows) - leaving, leaving, left_alone)
         steps = [
             *in_steps(changed, f"{year}年度の年度更新"),
             *(Remember(year, p) for p in chunks(rows, 2_000)),
@@ -195,7 +199,10 @@ async def undo(database: Database, tenant: Tenant, year: int, facility: str | No
                 before = msgspec.json.decode(row.enrolments, type=dict[date, date | None])
                 if _leaving(restored := replace(child, enrolments=before), april) == child:
                     back.append(restored)
-            elif value_on(child.terms, april)["grade"] == row.grade + 1:
+            elif [value_on(child.terms, day)["grade"] for day in (april - ONE_DAY, april)] == [
+                row.grade,
+                row.grade + 1,
+            ]:
                 regraded.append(_in_grade(child, april, row.grade))
         changed = [*regraded, *_without_reused_cards(tx, tenant, back, april)]
         outcome = Outcome(len(regraded), len(back), len(rows) - len(changed))
@@ -246,12 +253,12 @@ def _note(
 def expiring_exemptions(
     tx: Transaction, tenant: Tenant, facility: str | None, until: date | None, window: Window
 ) -> Page[Expiring]:
-    """Those that run out between today and then, with none to follow, while the child stays."""
+    """Those that ran out lately or will by then, with none to follow, while the child stays."""
     today, tenant = tenant.zone.day(tx.now_ms), narrowed(tx, tenant, facility)
     until = plausible(until) if until else year_end(today)
     query = select(*SPELL.c["person", "lapses", "facility_id"]).where(
         SPELL.c.lapses.is_not(None),
-        SPELL.c.lapses.between(today, until),
+        SPELL.c.lapses.between(today - _LATELY, until),
         SPELL.c.organisation_id == tenant.id,
     )
     if tenant.reach is not None:

@@ -6,7 +6,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from common.japanese import fold
 from common.roster import PersonKind
@@ -20,7 +20,7 @@ from server.core.transaction import Transaction
 from server.files.shapes import shown, shown_shape
 from server.roster import columns
 from server.roster.merge import as_row
-from server.roster.people import is_visible
+from server.roster.objections import is_visible
 from server.roster.rules import Profile
 from server.roster.spells import enrolled_on, matching, shown_on
 from server.roster.store import load_profiles
@@ -63,10 +63,17 @@ def day_asked(tx: Transaction, tenant: Tenant, day: date | None) -> date:
 
 def spells_wanted(tx: Transaction, tenant: Tenant, wanted: PeopleFilter) -> list[Any]:
     """Conditions that leave one row of the spell table for each person who is wanted."""
+    asking, today = tenant, tenant.zone.day(tx.now_ms)
     day, tenant = day_asked(tx, tenant, wanted.day), narrowed(tx, tenant, wanted.facility)
     conditions = [SPELL.c.organisation_id == tenant.id, shown_on(day), *matching(wanted.search)]
     if tenant.reach is not None:
         conditions.append(tenant.within(SPELL.c.facility_id))
+    if asking.reach is not None and day < today:  # as `is_visible`: not those who have moved on
+        since = SPELL.alias("since").c
+        same = (since.organisation_id == tenant.id, since.person == SPELL.c.person)
+        conditions.append(
+            exists().where(*same, since.shown_until >= today, asking.within(since.facility_id))
+        )
     if wanted.grade is not None:
         conditions.append(SPELL.c.grade == wanted.grade)
     if wanted.unit:

@@ -22,7 +22,8 @@ from server.roster import columns
 from server.roster.cards import CardChange, cut_off, joined, with_cards
 from server.roster.directory import day_asked, get_person, people_shown, visible_profile
 from server.roster.lookup import Numbers
-from server.roster.people import merge_table, objections
+from server.roster.objections import objections
+from server.roster.people import merge_table
 from server.roster.rules import Profile, value_on
 from server.roster.service import save_profiles
 from server.roster.store import load_facilities

@@ -23,6 +23,8 @@ from server.roster.rules import without_zeros
 from server.roster.service import save_profiles
 from server.roster.store import load_profiles
 
+_CONTACT = attrgetter(*(column.field for column in columns.CONTACT))
+
 
 class Household(Struct):
     """The contact details are the first that any of its children has."""
@@ -32,6 +34,7 @@ class Household(Struct):
     guardian: str | None
     guardian_mail: str | None
     emergency_phone: str | None
+    agreed: bool  # whether all its children have the same
     children: list[Child]
 
 
@@ -66,6 +69,7 @@ def _households(
             number,
             version_of([child.version for child in children]),
             children=children,
+            agreed=len(set(map(_CONTACT, children))) == 1,
             **{
                 column.field: next(filter(None, map(attrgetter(column.field), children)), None)
                 for column in columns.CONTACT

@@ -25,6 +25,9 @@ def rows_by_facility(
     """The rows whose facility is in reach and is the one asked for; the others become faults."""
     ids = {place.code: place.id for place in places(tx, tenant)}
     asked = narrowed(tx, tenant, options.facility)
+    for line, cells in table.spoilt:
+        if (code := cells.get("facility")) and code not in ids:
+            table.fault(line, "facility", unknown_facility(tenant, code))
     for record in table.take_records():
         code = record.values["facility"]
         if code not in ids:

@@ -13,6 +13,7 @@ from server.files.reader import Table
 from server.roster.cards import CardChange, with_cards
 from server.roster.rules import (
     ALWAYS,
+    History,
     Profile,
     Values,
     value_on,
@@ -20,7 +21,7 @@ from server.roster.rules import (
     with_enrolment,
     without_zeros,
 )
-from server.roster.store import DATED, DETAILS, households_like
+from server.roster.store import DATED, DETAILS, days_left_out, households_like
 
 _FURTHEST_AHEAD = timedelta(days=2 * 365)
 
@@ -42,6 +43,7 @@ class Merge:
             options.starts,
             facility_codes(tx, tenant.whole),
         )
+        self._tx, self._tenant = tx, tenant
         self._zone, self._now_ms, self._today = tenant.zone, tx.now_ms, tenant.zone.day(tx.now_ms)
         self._listed = {card for _, row in table.records for card in row.get("cards") or ()}
         # The stored household that a number means once a spreadsheet has dropped its zeros.
@@ -61,6 +63,8 @@ class Merge:
             raise BadRow(
                 "starts", say("{starts} は2年より先です。年を確かめてください", starts=starts)
             )
+        if (born := row.get("born")) and born > self._today:
+            raise BadRow("born", say("{day} は、これから先の日です", day=born))
         if household := row.get("household"):
             row = row | {"household": self._households.get(household, household)}
         if before:
@@ -90,11 +94,12 @@ class Merge:
         if "cards" in row:
             misassigned = self._listed if self._asked or renewed else ()
             cards = with_cards(cards, CardChange(row["cards"] or (), since_ms, now_ms, misassigned))
+        terms = with_change(before.terms, since, {name: row[name] for name in DATED if name in row})
         after = Profile(
             before.key,
             before.details | {name: row[name] for name in DETAILS if name in row},
             enrolments,
-            with_change(before.terms, since, {name: row[name] for name in DATED if name in row}),
+            terms | self._out_of_reach(before.terms, since),
             cards,
         )
         if after != before:
@@ -114,8 +119,19 @@ class Merge:
                     if since < self._today
                     else say("{since} からです", since=since)
                 )
+            elif (after.terms, after.cards) != (before.terms, before.cards):
+                changes.append(say("今日からです"))
+            if days := days_left_out(self._tx, before, after):
+                changes.append(
+                    say("在籍の外になる {days}日分のタッチは、未登録のカードになります", days=days)
+                )
             self._note(line, before, "、".join(changes))
         return after
+
+    def _out_of_reach(self, terms: History, since: date) -> History:
+        """A manager's change ends where the person moves on to another facility."""
+        later = ((day, each) for day, each in terms.items() if day > since)
+        return {day: each for day, each in later if not self._tenant.reaches(each["facility_id"])}
 
     def _as_row(self, profile: Profile, starts: date, day: date, at_ms: int) -> Values:
         starts = starts if starts in profile.enrolments else max(profile.enrolments)

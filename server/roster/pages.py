@@ -7,7 +7,9 @@ from litestar import get, post
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, FromQuery
 
+from common.errors import Refusal
 from common.roster import PersonKind
+from common.words import say
 from server.core.facilities import places
 from server.core.paging import Window
 from server.files.shapes import DatedEdit, Edit, cells_of, changed_cells
@@ -68,6 +70,15 @@ def _people(path: str, kind: PersonKind) -> list[HTTPRouteHandler]:
             await desk.read(directory.get_person, kind, person, day),
         )
         cells = changed_cells(fields, shown, typed := await desk.fields())
+        if not cells and given.since != (day or desk.today):
+            raise Refusal(
+                "bad_values",
+                say(
+                    "どの項目も変わっていません。日付を直すには、その日の内容を開いてから変更してください"
+                ),
+            )
+        if "exemption" in cells:  # the end that the form shows is meant for it
+            cells["exemption_ends"] = typed.get("exemption_ends", "")
         cells["starts"] = typed.get("starts", "")  # says which enrolment the form was showing
         await desk.write(edits.change_person, kind, person, given.version, cells, given.since)
         return see(f"{path}/{person}", day=given.since != desk.today and given.since, done=1)
@@ -127,9 +138,8 @@ async def household_page(desk: AtDesk, number: FromQuery[str]) -> Html:
 
 @post("/household", right=WRITE)
 async def change_household(desk: AtDesk, number: FromQuery[str]) -> Html:
-    given, shown = await desk.posted(Edit), await desk.read(households.get_household, number)
-    cells = changed_cells(columns.CONTACT, shown, await desk.fields())
-    await desk.write(households.change_contact, number, given.version, cells)
+    given = await desk.posted(Edit)
+    await desk.write(households.change_contact, number, given.version, await desk.fields())
     return see("/household", number=number, done=1)
 
 

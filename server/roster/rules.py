@@ -15,6 +15,7 @@ History = dict[date, Values]  # each set of values lasts from its date until the
 
 # Stands for a first day that nobody gave: it has always been so.
 ALWAYS = date(1900, 1, 1)
+_EXEMPTION = ("exemption", "exemption_ends")  # one value: an end belongs to its own exemption
 
 
 def without_zeros(number: str) -> str:
@@ -34,12 +35,18 @@ def with_change(history: History, starts: date, values: Mapping[str, Any]) -> Hi
     changes = {name: value for name, value in values.items() if before[name] != value}
     if not changes:
         return history
+
+    def lasts(name: str, later: Values) -> bool:
+        return all(
+            later[each] == before[each] for each in (_EXEMPTION if name in _EXEMPTION else [name])
+        )
+
     starts = max(starts, min(history))
     result: History = {}
     previous = None
     for day, old in sorted((history | {starts: before}).items()):
         if day > starts:
-            changes = {name: new for name, new in changes.items() if old[name] == before[name]}
+            changes = {name: new for name, new in changes.items() if lasts(name, old)}
         if (current := old | changes if day >= starts else old) != previous:
             result[day] = previous = current
     return result

@@ -20,9 +20,8 @@ def spell_rows(profile: Profile) -> Iterator[tuple[Any, ...]]:
     for index, (first, last, terms) in enumerate(spells):
         following = spells[index + 1] if index + 1 < len(spells) else None
         shown = (first if index else date.min, following[0] - ONE_DAY if following else date.max)
-        goes_on_without = (
-            following and following[0] - ONE_DAY == last and not following[2]["exemption"]
-        )
+        stays_on = following and following[0] - ONE_DAY == last
+        goes_on_without = stays_on and not any(t["exemption"] for *_, t in spells[index + 1 :])
         household = terms["household"]
         yield (
             *(profile.key, first, last, *shown, details["kind"]),

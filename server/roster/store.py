@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Table, Text, and_, bindparam, select
+from sqlalchemy import Table, Text, and_, bindparam, or_, select
 
 from common.opening import Hours
 from common.roster import Holding
 from schema.bulk import Keys
+from schema.server.attendance import STAY
 from schema.server.roster import (
     CARD_HOLDING,
     ENROLMENT,
@@ -23,7 +24,8 @@ from schema.server.roster import (
 from server.core.facilities import place_of
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-from server.roster.rules import History, Profile, Values, value_on
+from server.roster.rules import History, Profile, Values, value_on, without_zeros
+from server.roster.spells import enrolled_on
 
 DETAILS = [c.name for c in PERSON.columns if not c.primary_key and c.name != "bare_number"]
 DATED = [column.name for column in TERMS.columns if not column.primary_key]
@@ -97,6 +99,41 @@ def keys_enrolled(
         tenant.within(SPELL.c.facility_id), SPELL.c.starts <= last, SPELL.c.ends >= first
     )
     return set(tx.connection.scalars(query))
+
+
+def days_left_out(tx: Transaction, before: Profile, after: Profile) -> int:
+    """On how many days that they came a change of enrolment would leave them unenrolled."""
+    if before.enrolments == after.enrolments:
+        return 0
+    homes = {terms["facility_id"] for terms in before.terms.values()}
+    came = (
+        select(STAY.c.day)
+        .distinct()
+        .filter_by(person=before.key)
+        .where(STAY.c.facility_id.in_(homes))
+    )
+    was, now = (
+        or_(*(STAY.c.day.between(first, last or date.max) for first, last in p.enrolments.items()))
+        for p in (before, after)
+    )
+    # The first day that can differ, so that ending an enrolment next March reads nothing.
+    edges = [
+        {day for first, last in p.enrolments.items() for day in (first, last) if day}
+        for p in (before, after)
+    ]
+    since = STAY.c.day >= min(edges[0] ^ edges[1], default=date.min)
+    return len(tx.connection.scalars(came.where(since, was, ~now)).all())
+
+
+def siblings_of(
+    tx: Transaction, tenant: Tenant, households: Collection[str], day: date
+) -> list[Profile]:
+    query = select(SPELL.c.person, SPELL.c.household).filter_by(organisation_id=tenant.id)
+    query = query.where(
+        SPELL.c.bare_household.in_({without_zeros(each) for each in households}), enrolled_on(day)
+    )
+    keys = [key for key, household in tx.connection.execute(query) if household in households]
+    return list(load_profiles(tx, tenant, keys).values())
 
 
 @dataclass

@@ -28,7 +28,11 @@ async def add_visits(desk: AtDesk, data: JSONBody[service.NewVisit]) -> list[ser
     return await desk.write(service.add_visits, data)
 
 
-@delete("/visits/{visit:int}", right=Right.ORGANISATION, summary="Cancel its days after today")
+@delete(
+    "/visits/{visit:int}",
+    right=Right.ORGANISATION,
+    summary="Cancel its days after the last one used",
+)
 async def end_visit(desk: AtDesk, visit: FromPath[int]) -> None:
     await desk.write(service.end_visit, visit)
 

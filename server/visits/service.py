@@ -5,12 +5,13 @@ from datetime import date, timedelta
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, to_builtins
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, func, or_, select
 
 from common.errors import Refusal, quoted
 from common.japanese import fold
 from common.roster import PersonKind
 from common.words import say, word
+from schema.server.attendance import STAY
 from schema.server.roster import FACILITY, PERSON, VISIT
 from server.audit.chain import note
 from server.bulk.service import begin_edit
@@ -21,6 +22,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.roster.lookup import Numbers
 from server.roster.publish import publish_members
+from server.roster.store import keys_enrolled
 
 _LONGEST = timedelta(days=366)
 _HOST, _HOME = FACILITY.alias("host"), FACILITY.alias("home")
@@ -130,20 +132,22 @@ def _people(
 
 
 def end_visit(tx: Transaction, tenant: Tenant, visit_id: int) -> None:
-    """Days that have begun are kept, so that their taps keep their owners."""
+    """It is kept up to the last day on which it was used, so that those taps keep their owners."""
     begin_edit(tx, tenant)
-    mine = select(VISIT.c.facility_id).filter_by(organisation_id=tenant.id, id=visit_id)
-    if not 0 < visit_id < 2**31 or (host_id := tx.connection.scalar(mine)) is None:
+    mine = select(VISIT).filter_by(organisation_id=tenant.id, id=visit_id)
+    if not 0 < visit_id < 2**31 or (visit := tx.connection.execute(mine).first()) is None:
         raise not_found(word("合同・応援"), visit_id)
-    before, today = _visit(tx, visit_id), tenant.zone.day(tx.now_ms)
-    if before.ends <= today:
-        raise Refusal("in_use", say("今日までの分は、打刻の持ち主を残すため、取り消せません"))
-    if before.starts > today:
-        tx.connection.execute(VISIT.delete().filter_by(id=visit_id))
-    else:
-        tx.connection.execute(VISIT.update().filter_by(id=visit_id).values(ends=today))
-    _note(tx, tenant, before, None if before.starts > today else _visit(tx, visit_id))
-    publish_members(tx, tenant, [host_id])
+    days = (visit.starts, visit.ends)
+    guests = [visit.person] if visit.person else keys_enrolled(tx, tenant.at(visit.home_id), *days)
+    used = select(func.max(STAY.c.day)).filter_by(facility_id=visit.facility_id)
+    last = tx.connection.scalar(used.where(STAY.c.day.between(*days), STAY.c.person.in_(guests)))
+    if last == visit.ends:
+        raise Refusal("in_use", say("最後の日まで出席の記録があるため、取り消せません"))
+    before = _visit(tx, visit_id)
+    change = VISIT.update().values(ends=last) if last else VISIT.delete()
+    tx.connection.execute(change.filter_by(id=visit_id))
+    _note(tx, tenant, before, _visit(tx, visit_id) if last else None)
+    publish_members(tx, tenant, [visit.facility_id])
 
 
 def _visit(tx: Transaction, visit_id: int) -> Visit:

@@ -1,8 +1,9 @@
 """What a handler works with: the request, who makes it, and the database within their reach."""
 
+import re
 from datetime import date
 from enum import Enum
-from typing import Any, ParamSpec, TypeVar, get_origin
+from typing import Any, ParamSpec, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -78,12 +79,16 @@ class Desk:
         form, values = await self.request.form(), dict[str, Any]()
         for field in msgspec.structs.fields(shape):  # type: ignore[arg-type]
             if given := [value for value in form.getall(field.encode_name, []) if value != ""]:
-                values[field.encode_name] = given if get_origin(field.type) is list else given[-1]
+                many = isinstance(msgspec.inspect.type_info(field.type), msgspec.inspect.ListType)
+                values[field.encode_name] = given if many else given[-1]
         try:
             return msgspec.convert(values | more, shape, strict=False)
         except msgspec.ValidationError as error:
             message = say("入力が足りないか、形が正しくありません")
-            raise Refusal("bad_request", message, [Fault(str(error))]) from None
+            named = re.findall(r"`(?:\$\.)?(\w+)[^`]*`$", str(error))
+            raise Refusal(
+                "bad_request", message, [Fault(message, field=n) for n in named]
+            ) from None
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> Html:
         request, admitted = self.request, hasattr(self, "caller")

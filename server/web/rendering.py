@@ -13,7 +13,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
 from common.calendar import Month
-from common.opening import WEEK
+from common.opening import ENGLISH_WEEK, WEEK
 from common.words import say, translations
 from server.core.facilities import Place
 
@@ -32,7 +32,6 @@ STATIC_TYPES = {
     "console.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
-_ENGLISH_WEEK = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 @cache
@@ -75,7 +74,7 @@ def _place_options(places: Iterable[Place], chosen: str | None) -> Markup:
 
 
 def _weekday(day: date) -> str:
-    return (_ENGLISH_WEEK if translations.get() else WEEK)[day.weekday()]
+    return (ENGLISH_WEEK if translations.get() else WEEK)[day.weekday()]
 
 
 def _day(day: date) -> str:

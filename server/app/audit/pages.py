@@ -48,6 +48,7 @@ _FIELDS = {column.field: column.heading for column in _COLUMNS} | {
     "total_yen": word("合計（円）"),
     "promoted": word("進級"),
     "leaving": word("卒所"),
+    "left_alone": word("そのまま"),
     "entries": word("記録の数"),
 }
 _VALUES: dict[str, str] = {

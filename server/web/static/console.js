@@ -5,7 +5,7 @@ document.documentElement.classList.add("scripted");
 function showRefusal(form, error) {
   form.prepend(error);
   if (error.dataset.code === "code_required") form.querySelector("details")?.setAttribute("open", "");
-  const names = [...error.querySelectorAll("[data-field]")].map((fault) => fault.dataset.field);
+  const names = (error.dataset.fields ?? "").split(" ");
   if (error.dataset.code === "code_required") names.push("code");
   const fields = names.map((name) => form.elements.namedItem(name)).filter((f) => f?.setAttribute);
   fields.forEach((field) => field.setAttribute("aria-invalid", "true"));
@@ -100,6 +100,13 @@ document.addEventListener("keydown", (event) => {
 
 // The grid is one stop for Tab; arrows move within it.
 document.querySelectorAll(".grid td a").forEach((link, index) => { link.tabIndex = index ? -1 : 0; });
+
+// On a narrow screen the grid opens at today, not at the first of the month.
+const today = document.querySelector(".grid [aria-current]");
+if (today) {
+  const frame = today.closest(".card");
+  frame.scrollLeft = today.offsetLeft + 3 * today.offsetWidth - frame.clientWidth;
+}
 
 const address = new URL(location.href);
 if (address.searchParams.has("done")) {

@@ -75,7 +75,8 @@ async def test_nobody_locks_the_admins_out(office):
     await office.call("PATCH", path, version | {"name": "本部"})
     await office.call("PATCH", path, version | {"name": "遅れ"}, expect="stale")
 
-    await office.account("admin", staff_number="S1")
+    own = await office.account("admin", staff_number="S1")
+    await office.change("S1", by=own, ends="2026-05-01", expect="bad_values")
     manager = await office.account("manager", postings=[{"facility": "AA", "role": "manager"}])
     await office.change("S1", by=manager, ends="2026-05-01", expect="bad_values")
 
@@ -88,3 +89,24 @@ async def test_stopping_an_account_ends_its_credentials_for_good(office):
             "PATCH", path, {"version": (await office.get(path))["version"], "active": active}
         )
         await office.get("/v1/me", by=client, expect="unauthorised")
+
+
+async def test_between_two_employments_an_account_reaches_nothing(office):
+    client = await office.account("admin", staff_number="S1")
+    await office.change("S1", ends="2026-06-01")
+    await office.load("staff", "施設コード,職員番号,氏名,入職日\nAA,S1,森 恵,2027-04-01")
+    office.move_to("09:00", 1)
+    assert list(await rights(office, client)) == ["account"]
+
+
+async def test_an_account_past_its_last_day_shows_as_stopped_and_none_is_made_without_a_facility(
+    office,
+):
+    path = f"/v1/accounts/{(await office.account('staff', staff_number='S1')).login}"
+    await office.change("S1", ends="2026-06-01")
+    office.move_to("09:00", 1)
+    assert not (await office.get(path))["active"]
+    await office.call("POST", f"{path}/reset", expect="inactive")
+    await office.call(
+        "POST", "/v1/accounts", {"role": "manager", "name": "誰"}, expect="bad_request"
+    )

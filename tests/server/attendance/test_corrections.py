@@ -63,6 +63,7 @@ async def test_impossible_times_are_refused(office):
         [("15:00", "18:01")],
         [("15:00", "17:00"), ("16:00", None)],
         [("25:00", None)],
+        [("02:40", "17:00")],
     ):
         await correct(office, path, *stays, expect="bad_time")
 

@@ -114,3 +114,36 @@ async def test_an_exemption_ends_on_its_day_and_is_listed_until_it_is_renewed(of
     renewed = await office.change("0002", exemption="非課税", from_="2027-04-01")
     assert (renewed["exemption_ends"], await expiring()) == (None, [])
     await office.change("0003", exemption_ends="2027-03-31", expect="bad_values")
+
+
+async def test_an_undo_never_lowers_a_grade_that_was_corrected_meanwhile(office):
+    await office.call("POST", YEAR, {})
+    await office.change("0002", grade=3)
+    assert (await office.call("DELETE", YEAR))["left_alone"] == 1
+    assert (await grades(office, "2027-04-01"))["0002"] == 3
+
+
+async def test_a_late_promotion_does_not_end_a_child_who_has_come_since(office):
+    kiosk = await office.kiosk()
+    office.tap(kiosk, HANA, "15:00", APRIL + 1)
+    await kiosk.sync()
+    assert await office.call("POST", YEAR, {}) == {"promoted": 1, "leaving": 0, "left_alone": 1}
+    assert len(await office.stays()) == 1
+    office.move_to("09:00", APRIL + 30)
+    await office.get(YEAR, expect="bad_year")
+
+
+async def test_ending_one_exemption_leaves_the_next_alone_and_a_lapsed_one_stays_listed(office):
+    await office.change("0002", exemption="非課税")
+    await office.change("0002", exemption="生活保護", from_="2027-04-01")
+    await office.change("0002", exemption_ends="2027-02-28")
+    history = await office.items(f"/v1/people/{(await office.person('0002'))['id']}/history")
+    assert [each["values"].get("exemption") for each in history] == [
+        None,
+        "非課税",
+        None,
+        "生活保護",
+    ]
+    await office.change("0003", exemption="非課税", exemption_ends="2027-02-28")
+    office.move_to("09:00", APRIL)
+    assert [each["number"] for each in await office.items("/v1/expiring-exemptions")] == ["0003"]

@@ -95,7 +95,7 @@ async def test_a_card_is_withdrawn_and_reused_without_rewriting_history(office):
         ("0002", "15:00"),
     ]
     cards = await office.items("/v1/cards", q=HANA, status="all")
-    assert [(card["number"], card["in_use"]) for card in cards] == [("0001", False), ("0002", True)]
+    assert [(card["number"], card["in_use"]) for card in cards] == [("0002", True), ("0001", False)]
 
 
 async def test_where_manual_enrolment_is_off_a_card_must_have_been_read(office):
@@ -118,3 +118,60 @@ async def test_card_numbers_are_read_in_a_previous_products_format(office):
         row = f"施設コード,児童番号,氏名,入所日,カードID\nAB,0003,𠮷川 澪,2026-04-01,{written}"
         await office.load("children", row, card_format=form)
         assert (await office.person("0003"))["cards"] == ["51E69621"] != [MIO]
+
+
+async def test_until_a_move_the_child_is_the_old_clubs_and_after_it_no_longer(office):
+    await office.change("0001", facility="AB", from_="2026-06-15")
+    old, new = [
+        await office.account("manager", postings=[{"facility": c, "role": "manager"}])
+        for c in ("AA", "AB")
+    ]
+    cards = f"/v1/people/{(await office.person('0001'))['id']}/cards/{HANA}"
+    await office.call("DELETE", cards, by=new, expect="bad_values")
+    assert (await office.change("0001", by=old, collected_by="祖母"))["collected_by"] == "祖母"
+    office.move_to("13:00", 20)
+    assert (await office.change("0001", by=new, allergies="そば"))["collected_by"] is None
+    assert [c["number"] for c in await office.items("/v1/children", by=old, day="2026-06-01")] == [
+        "0002"
+    ]
+    june = (await old.get("/v1/exports/children?month=2026-06")).text
+    assert "AA,0001,髙木 花" in june and "そば" not in june
+
+
+async def test_a_manager_cannot_put_a_child_on_another_clubs_invoice(office):
+    manager = await office.account("manager", postings=[{"facility": "AB", "role": "manager"}])
+    await office.change("0003", by=manager, household="H1", expect="bad_values")
+    await office.change("0003", by=manager, household="H9")
+    await office.change("0003", household="H1")
+
+
+async def test_a_sibling_with_no_number_borrows_one_and_the_household_says_they_differ(office):
+    await office.change("0001", emergency_phone="090-1111-2222")
+    today = await office.get("/v1/facilities/AA/today")
+    assert [child["emergency_phone"] for child in today["children"]] == ["090-1111-2222"] * 2
+    assert not (await office.get("/v1/households/H1"))["agreed"]
+
+
+async def test_a_form_keeps_the_end_that_it_shows_and_says_when_it_would_change_nothing(office):
+    child = await office.change("0001", exemption="非課税", exemption_ends="2027-03-31")
+    admin = await office.account("admin")
+    form = admin.form | {name: value or "" for name, value in child.items() if name != "cards"}
+    reply = await admin.post(f"/children/{child['id']}", data=form | {"from": "2026-05-01"})
+    assert "どの項目も変わっていません" in reply.text
+    await admin.post(f"/children/{child['id']}", data=form | {"exemption": "ひとり親"})
+    changed = await office.person("0001")
+    assert (changed["exemption"], changed["exemption_ends"]) == ("ひとり親", "2027-03-31")
+
+
+async def test_a_preview_says_when_taps_would_lose_their_owner_and_lists_a_rows_faults_together(
+    office,
+):
+    kiosk = await office.kiosk()
+    office.tap(kiosk, HANA, "15:00")
+    await kiosk.sync()
+    rows = "施設コード,児童番号,氏名,入所日,謎\n{},0001,髙木 花,{},"
+    report = await office.load("children", rows.format("AA", "2026-06-03"), dry_run=True)
+    assert "1日分のタッチ" in report["notices"][-1]
+    refusal = (await office.try_import("children", rows.format("ZZ", "近日"))).json()
+    assert {fault["field"] for fault in refusal["faults"]} == {"facility", "starts"}
+    assert "「謎」" in refusal["message"]

@@ -60,12 +60,13 @@ async def test_a_merger_covers_whoever_is_at_the_club_then_even_if_arranged_afte
     assert office.tap(host, "0A0B0C0D", "15:10").member.name == "新 人"
 
 
-async def test_ending_a_visit_keeps_the_days_that_have_begun(office):
+async def test_ending_a_visit_keeps_the_days_that_were_used(office):
     (begun,) = await arrange(office, "AA", "2026-06-01", ends="2026-06-30", children=["0003"])
-    (future,) = await arrange(office, "AB", "2026-07-01", clubs=["AA"])
+    (unused,) = await arrange(office, "AB", "2026-06-01", clubs=["AA"])
     host = await office.kiosk()
     office.tap(host, MIO, "15:00")
-    for visit in (begun, future):
+    await host.sync()
+    for visit in (begun, unused):
         await office.call("DELETE", f"/v1/visits/{visit['id']}")
     await host.sync()
     assert [visit["ends"] for visit in await office.items("/v1/visits")] == ["2026-06-01"]
@@ -77,3 +78,46 @@ async def test_a_visit_that_makes_no_sense_is_refused(office):
     await arrange(office, "AA", "2026-06-01", clubs=["AA"], expect="bad_request")
     await arrange(office, "AA", "2026-06-01", children=["0001"], expect="not_found")
     await arrange(office, "AA", "2026-06-02", ends="2026-06-01", clubs=["AB"], expect="bad_date")
+
+
+async def test_the_home_club_says_elsewhere_only_of_a_child_who_is_surely_there(office):
+    async def both():
+        for kiosk in (home, host):
+            await kiosk.sync()
+        return [(await states(office, code))["0001"][0] for code in ("AA", "AB")]
+
+    await arrange(office, "AB", "2026-06-01", ends="2026-06-02", clubs=["AA"])
+    home, host = await office.kiosk(), await office.kiosk("AB")
+    assert await both() == ["expected", "expected"]
+    for kiosk, clock, day, expected in (
+        (host, "15:00", 0, ["elsewhere", "inside"]),
+        (host, "15:05", 0, ["unsure", "unsure"]),
+        (home, "14:00", 1, ["inside", "elsewhere"]),
+        (host, "15:00", 1, ["unsure", "unsure"]),
+    ):
+        office.tap(kiosk, HANA, clock, day)
+        assert await both() == expected
+    office.move_to("16:10", 1)
+    await home.sync()
+    assert not (await office.get("/v1/facilities/AA/today"))["complete"]  # the host's is silent
+
+
+async def test_a_host_enters_times_only_for_the_visits_days_and_never_over_the_home_clubs(office):
+    await arrange(office, "AB", "2026-06-01", children=["0001"])
+    office.move_to("19:00", 1)
+    host = await office.account("manager", postings=[{"facility": "AB", "role": "manager"}])
+    rows = "施設コード,児童番号,日付,入室時刻,退室時刻\n{},0001,2026-06-0{},{},17:00"
+    path = f"/v1/facilities/AB/attendance/2026-06-0{{}}/{(await office.person('0001'))['id']}"
+    await office.get(path.format(2), by=host, expect="not_found")
+    assert (
+        await host.post("/v1/imports/attendance", content=rows.format("AB", 2, "15:00"))
+    ).is_error
+    await office.load("attendance", rows.format("AA", 1, "15:00"))
+    assert (
+        "ほかの施設での記録"
+        in (await office.faults("attendance", rows.format("AB", 1, "16:00")))[0][2]
+    )
+    change = {"version": (await office.get(path.format(1), by=host))["version"], "reason": "確認"}
+    for start, code in (("16:30", "bad_time"), ("17:10", None)):
+        stays = {"stays": [{"start": start, "end": "18:00"}]}
+        await office.call("PUT", path.format(1), change | stays, by=host, expect=code)

@@ -72,7 +72,7 @@ async def test_every_linked_page_fits_a_phone_labels_its_fields_and_has_its_engl
             ran: window.ran,
             unlabelled: [...document.querySelectorAll("input:not([type=hidden],[hidden]),select")]
                 .filter((field) => !field.labels.length && !field.ariaLabel).length,
-            words: [...document.querySelectorAll("h2,thead th,label>span,button,nav a")]
+            words: [...document.querySelectorAll("h2,thead :last-child>th,label>span,button,nav a")]
                 .map((each) => each.textContent).join(" "),
             links: [...document.querySelectorAll("a[href^='/']")].map((a) => a.pathname+a.search),
         })""")
@@ -174,9 +174,10 @@ async def test_head_office_closes_clubs_arranges_a_visit_pairs_a_kiosk_and_start
     await page.goto("/visits")
     await page.locator("summary").click()
     await page.get_by_label("職員番号").fill("Ｓ０４、S05")
+    await page.get_by_role("checkbox", name="ひまわり").check()
     await page.get_by_label("理由").fill("応援")
     await press(page, "追加する")
-    await expect(page.locator("tbody tr", has_text="応援")).to_have_count(2)
+    await expect(page.locator("tbody tr", has_text="応援")).to_have_count(3)
 
     await page.goto("/kiosks")
     await page.locator("summary").click()
@@ -194,7 +195,7 @@ async def test_a_new_assistant_changes_the_password_adds_two_step_and_prints_the
     page, browser, demo
 ):
     await page.goto("/accounts?staff=S03")
-    await page.locator("details select").select_option("assistant")
+    await page.locator("details [name=role]").select_option("assistant")
     await press(page, "追加する", then="アカウントを作りました")
     _, login, password = await page.locator("code").all_text_contents()
 
