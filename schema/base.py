@@ -1,11 +1,15 @@
 """What the two databases have in common."""
 
+import sqlite3
+import time
 from typing import Any
 
 from sqlalchemy import Connection, Engine, MetaData, Table, event
+from sqlalchemy.exc import OperationalError
 from sqlmodel import SQLModel
 
 BUSY_TIMEOUT_MS = 60_000
+_POLL_MS = 3
 
 
 def new_metadata() -> MetaData:
@@ -46,9 +50,21 @@ def make_durable(
         cursor.execute(f"PRAGMA cache_size = {pages}")
         cursor.execute(f"PRAGMA wal_autocheckpoint = {pages}")
         cursor.execute("PRAGMA temp_store = MEMORY")  # or a statement of many rows spills to disk
+        if writer:
+            cursor.execute(f"PRAGMA busy_timeout = {_POLL_MS}")
         cursor.close()
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        # A deferred transaction that reads and then writes fails at once instead of waiting.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if writer else "BEGIN")
+        # SQLite's own waiting backs off to a look every 100 ms, and so would miss the pauses
+        # that another process's import leaves for taps.
+        deadline = time.monotonic() + timeout_ms / 1000
+        while True:
+            try:
+                # A deferred transaction that reads and then writes fails instead of waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writer else "BEGIN")
+                return
+            except OperationalError as error:
+                busy = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if not busy or time.monotonic() > deadline:
+                    raise

@@ -2,9 +2,10 @@
 
 from datetime import date
 
-from sqlalchemy import BigInteger, CheckConstraint, text
+from sqlalchemy import BigInteger, CheckConstraint, ColumnElement, text
 from sqlmodel import Field
 
+from common.roster import PersonKind
 from schema.base import table_of
 from schema.server.base import TenantModel, of_facility, of_person, partial_index
 
@@ -59,3 +60,8 @@ class StrayCard(TenantModel, table=True):
 
 STAY = table_of(StoredStay)
 STRAY_CARD = table_of(StrayCard)
+
+
+def stay_of_kind(kind: PersonKind) -> ColumnElement[bool]:
+    """By the key's first letter, which is far quicker than a pattern, in any collation."""
+    return STAY.c.person.between(kind[0], chr(ord(kind[0]) + 1))

@@ -166,7 +166,9 @@ class Spell(TenantModel, table=True):
         Index("ix_spell_by_household", "organisation_id", "household", *_FILTERS),
         Index(None, "facility_id"),
         Index(None, "bare_household", "organisation_id"),
-        partial_index("ix_spell_lapses", text("lapses IS NOT NULL"), "lapses"),
+        partial_index(
+            "ix_spell_lapses", text("lapses IS NOT NULL"), "organisation_id", "lapses", "person"
+        ),
         of_person(),
         of_facility(),
     )

@@ -11,9 +11,9 @@ from common.attendance import stays_from
 from common.attendance.marks import Doubt
 from common.attendance.scope import ALL_DAYS, Days, needed, reach, touched
 from common.attendance.stays import Stay
-from common.roster import PersonKind, Roster, person_key
+from common.roster import PersonKind, Roster
 from schema.bulk import ForEach, InsertMany, Keys
-from schema.server.attendance import STAY
+from schema.server.attendance import STAY, stay_of_kind
 from server.attendance import strays
 from server.audit.chain import seal_events
 from server.core.database import streamed
@@ -159,7 +159,7 @@ def read_stays(
     """(facility, stay), by facility, day and person."""
     query = select(STAY).where(tenant.within(STAY.c.facility_id), STAY.c.day.between(*days))
     if kind:
-        query = query.where(STAY.c.person.startswith(person_key(kind, "")))
+        query = query.where(stay_of_kind(kind))
     if people is not None:
         query = query.where(STAY.c.person.in_(people))
     return ((row[1], stay_of(row)) for row in streamed(tx, query.order_by(*STAY.primary_key)))

@@ -35,10 +35,7 @@ def charge_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterab
         .where(CHARGE.c.organisation_id == tenant.id)
         .order_by(CHARGE.c.month, CHARGE.c.household, CHARGE.c.number)
     )
-    query = query.where(_in_months(CHARGE, selection))
-    if tenant.reach is not None:
-        query = query.where(tenant.within(CHARGE.c.facility_id))
-    return streamed(tx, query)
+    return streamed(tx, query.where(_in_months(CHARGE, selection), tenant.owns(CHARGE)))
 
 
 def draft_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterable[Sequence[Cell]]:

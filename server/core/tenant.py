@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Table, select
 
 from common.calendar import Zone, zone_named
 from common.errors import Refusal
@@ -58,6 +58,12 @@ class Tenant:
                 select(FACILITY.c.id).filter_by(organisation_id=self.id).correlate(None)
             )
         return facility_id.in_(sorted(self.reach))
+
+    def owns(self, table: Table) -> ColumnElement[bool]:
+        """As `within`, for a table that also has an index by organisation."""
+        if self.reach is None:
+            return table.c.organisation_id == self.id
+        return self.within(table.c.facility_id)
 
 
 @dataclass(frozen=True)

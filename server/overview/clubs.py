@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
-from typing import Any
 
 from msgspec import Struct
 from sqlalchemy import and_, exists, func, or_, select
@@ -11,8 +10,8 @@ from sqlalchemy import and_, exists, func, or_, select
 from common.attendance.stays import LONGEST_SHIFT_MS
 from common.calendar import ONE_DAY, Month
 from common.japanese import searchable
-from common.roster import PersonKind, person_key
-from schema.server.attendance import STAY, UNSETTLED
+from common.roster import PersonKind
+from schema.server.attendance import STAY, UNSETTLED, stay_of_kind
 from schema.server.calendar import CALENDAR_PERIOD
 from schema.server.feed import FEED
 from schema.server.roster import SPELL
@@ -27,10 +26,6 @@ from server.sync.kiosks import KioskStatus, Trouble, paired_kiosks
 
 # A kiosk may be switched off while its club is shut, but not for this long.
 _TOO_LONG_SILENT = timedelta(days=7)
-
-
-def _is(kind: PersonKind) -> Any:
-    return func.substr(STAY.c.person, 1, len(kind) + 1) == person_key(kind, "")
 
 
 class Counts(Struct):
@@ -118,7 +113,7 @@ def _is_missed(kiosk: KioskStatus, day: Day, now: datetime) -> bool:
 
 
 def _counts_now(tx: Transaction, tenant: Tenant) -> dict[int, Counts]:
-    """`presence`, as one query over the few open or unsure stays. A test holds the two equal."""
+    """`presence`, as queries over the few open or unsure stays. A test holds the two equal."""
     stay, later, today = STAY.c, STAY.alias("later").c, tenant.zone.day(tx.now_ms)
     is_last = ~exists().where(
         later.facility_id == stay.facility_id,
@@ -127,22 +122,24 @@ def _counts_now(tx: Transaction, tenant: Tenant) -> dict[int, Counts]:
         or_(later.day > stay.day, later.number > stay.number),
     )
     is_open = and_(stay.end_ms.is_(None), stay.end_doubt.is_(None), stay.start_ms <= tx.now_ms)
-    child = and_(stay.day == today, _is(PersonKind.CHILD))
-    left_unsure = and_(stay.end_ms.is_not(None), stay.end_doubt.is_not(None), is_last)
-    on_shift = or_(stay.day == today, stay.start_ms >= tx.now_ms - LONGEST_SHIFT_MS)
-    query = select(
-        stay.facility_id,
-        func.count().filter(is_open, stay.start_doubt.is_(None), child),
-        func.count().filter(or_(and_(stay.start_doubt.is_not(None), is_open), left_unsure), child),
-        func.count().filter(
-            _is(PersonKind.STAFF), is_open, stay.start_doubt.is_(None), on_shift, is_last
-        ),
+    left_unsure = and_(stay.end_doubt.is_not(None), stay.end_ms.is_not(None), is_last)
+    overnight = and_(stay.start_ms >= tx.now_ms - LONGEST_SHIFT_MS, is_last)
+    sure = and_(stay.start_doubt.is_(None), is_open)
+    unsure = or_(and_(stay.start_doubt.is_not(None), is_open), left_unsure)
+    query = select(stay.facility_id, func.count()).group_by(stay.facility_id)
+    query = query.where(UNSETTLED, tenant.owns(STAY))
+    children = query.add_columns(func.count().filter(unsure)).where(
+        stay.day == today, stay_of_kind(PersonKind.CHILD), or_(sure, unsure)
     )
-    query = query.where(
-        UNSETTLED, stay.organisation_id == tenant.id, stay.day.between(today - ONE_DAY, today)
-    )
-    found = tx.connection.execute(query.group_by(stay.facility_id)).all()
-    return defaultdict(Counts, {at: Counts(*counts) for at, *counts in found if tenant.reaches(at)})
+    staff = query.where(stay_of_kind(PersonKind.STAFF), stay.day.in_([today - ONE_DAY, today]))
+    counts: dict[int, Counts] = defaultdict(Counts)
+    for at, either, doubted in tx.connection.execute(children).all():
+        counts[at] = Counts(either - doubted, doubted)
+    for at, on_duty in tx.connection.execute(
+        staff.where(sure, or_(stay.day == today, overnight))
+    ).all():
+        counts[at].staff = on_duty
+    return counts
 
 
 def _children_by_day(
@@ -153,7 +150,7 @@ def _children_by_day(
     query = query.where(tenant.within(stay.facility_id), stay.day.between(first, last))
     counts: dict[int, Counter[date]] = defaultdict(Counter)
     for at, day, count in tx.connection.execute(
-        query.where(stay.number == 1, _is(PersonKind.CHILD))
+        query.where(stay.number == 1, stay_of_kind(PersonKind.CHILD))
     ).all():
         counts[at][day] = count
     return counts

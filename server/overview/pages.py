@@ -25,8 +25,7 @@ async def home(desk: AtDesk, done: FromQuery[str | None] = None) -> Html:
 async def overview_page(desk: AtDesk, window: Paged, q: FromQuery[str] = "") -> Html:
     overview, to_review = await desk.read(clubs.overview, q, window), None
     if (tenant := desk.caller.tenant).may(Right.ATTENDANCE_READ):
-        found = await desk.database.read(review.counts, tenant.using(Right.ATTENDANCE_READ))
-        to_review = sum(found.values())
+        to_review = await desk.database.read(review.total, tenant.using(Right.ATTENDANCE_READ))
     context = {"overview": overview, "to_review": to_review, "kinds": KINDS, "troubles": TROUBLES}
     return desk.page("overview/overview.html", **context)
 

@@ -8,12 +8,12 @@ from itertools import islice
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import and_, func, not_, or_, select
+from sqlalchemy import Table, and_, func, not_, null, or_, select
 
-from common.attendance.marks import Doubt
 from common.attendance.stays import LONGEST_SHIFT_MS
+from common.roster import PersonKind
 from common.words import word
-from schema.server.attendance import STAY, STRAY_CARD, UNSETTLED
+from schema.server.attendance import STAY, STRAY_CARD, UNSETTLED, stay_of_kind
 from schema.server.sync import REFUSED_EVENT
 from server.attendance.office import clocks, review_reasons
 from server.attendance.service import stay_of
@@ -42,6 +42,8 @@ KINDS = {
     Kind.UNKNOWN_CARD: word("未登録のカード"),
     Kind.REFUSED_EVENT: word("受け付けなかった記録"),
 }
+# A stay without its events' ids, which the index of unsettled stays does not hold.
+_INDEXED = [null() if c.name in ("start_id", "end_id") else c for c in STAY.columns]
 _DISMISSIBLE = {
     Kind.UNKNOWN_CARD: (STRAY_CARD, STRAY_CARD.c.card),
     Kind.REFUSED_EVENT: (REFUSED_EVENT, REFUSED_EVENT.c.digest),
@@ -79,35 +81,43 @@ class Dismissal(Struct, forbid_unknown_fields=True):
 
 def _stays_to_review(tx: Transaction, tenant: Tenant) -> tuple[list[Any], Any]:
     """`review_reasons` as conditions, and which stays lack a tap. A test holds the two equal."""
-    stay = STAY.c
-    child = stay.person.startswith("child:")
-    shift_over = and_(
-        stay.person.startswith("staff:"), stay.start_ms < tx.now_ms - LONGEST_SHIFT_MS
-    )
-    overdue = and_(
-        stay.day < tenant.zone.day(tx.now_ms), stay.end_ms.is_(None), or_(child, shift_over)
-    )
-    doubted = or_(stay.start_doubt.is_not(None), stay.end_doubt.is_not(None))
-    conditions = [UNSETTLED, stay.organisation_id == tenant.id, or_(doubted, overdue)]
-    if tenant.reach is not None:
-        conditions.append(tenant.within(stay.facility_id))
+    stay, child = STAY.c, stay_of_kind(PersonKind.CHILD)
+    shift_over = and_(stay_of_kind(PersonKind.STAFF), stay.start_ms < tx.now_ms - LONGEST_SHIFT_MS)
+    too_late = and_(stay.day < tenant.zone.day(tx.now_ms), or_(child, shift_over))
+    # An unsettled stay with no doubt is an open one.
+    doubted = or_(too_late, stay.start_doubt.is_not(None), stay.end_doubt.is_not(None))
+    conditions = [doubted, UNSETTLED, stay.organisation_id == tenant.id, tenant.owns(STAY)]
     if (managed := tenant.rights.get(Right.ROSTER_READ, frozenset())) is not None:
         conditions.append(or_(child, stay.facility_id.in_(managed)))
-    gap = func.coalesce(stay.end_doubt, "") == Doubt.MISSING.value
-    return conditions, or_(stay.start_ms.is_(None), gap, overdue)
+    never_ended = and_(stay.end_ms.is_(None), or_(too_late, stay.end_doubt.is_not(None)))
+    return conditions, or_(stay.start_ms.is_(None), never_ended)
 
 
 def counts(tx: Transaction, tenant: Tenant) -> dict[Kind, int]:
     conditions, missing = _stays_to_review(tx, tenant)
     stays = select(func.count().filter(missing), func.count()).where(*conditions)
-    lacking, total = tx.connection.execute(stays).one()
-    found = {Kind.MISSING_TAP: lacking, Kind.UNSURE_TIME: total - lacking}
-    for kind, (table, _) in _DISMISSIBLE.items():
-        counting = select(func.count()).where(
-            tenant.within(table.c.facility_id), not_(table.c.dismissed)
-        )
-        found[kind] = tx.connection.execute(counting).scalar_one()
-    return found
+    lacking, either = tx.connection.execute(stays).one()
+    found = {Kind.MISSING_TAP: lacking, Kind.UNSURE_TIME: either - lacking}
+    return found | _undismissed(tx, tenant)
+
+
+def total(tx: Transaction, tenant: Tenant) -> int:
+    """Quicker than `counts`, for the overview."""
+    stays = select(func.count()).where(*_stays_to_review(tx, tenant)[0])
+    return tx.connection.execute(stays).scalar_one() + sum(_undismissed(tx, tenant).values())
+
+
+def _undismissed(tx: Transaction, tenant: Tenant) -> dict[Kind, int]:
+    return {
+        kind: tx.connection.execute(
+            select(func.count()).where(*_listed(tenant, table))
+        ).scalar_one()
+        for kind, (table, _) in _DISMISSIBLE.items()
+    }
+
+
+def _listed(tenant: Tenant, table: Table) -> list[Any]:
+    return [tenant.within(table.c.facility_id), not_(table.c.dismissed)]
 
 
 def review(
@@ -121,10 +131,12 @@ def review(
     queries: dict[Kind | None, Any] = {}
     if kind not in _DISMISSIBLE:
         order = (each.desc() for each in STAY.c["day", "facility_id", "person", "number"])
-        queries[None] = select(STAY, missing.label("missing")).where(*conditions).order_by(*order)
+        queries[None] = (
+            select(*_INDEXED, missing.label("missing")).where(*conditions).order_by(*order)
+        )
     for each, (table, key) in _DISMISSIBLE.items():
         if kind in (None, each):
-            query = select(table).where(tenant.within(table.c.facility_id), not_(table.c.dismissed))
+            query = select(table).where(*_listed(tenant, table))
             queries[each] = query.order_by(table.c.day.desc(), table.c.facility_id, key)
     sources = [
         [(each, row) for row in tx.connection.execute(q.limit(end))] for each, q in queries.items()
@@ -132,8 +144,8 @@ def review(
     rows = list(
         islice(merge(*sources, key=lambda pair: pair[1].day, reverse=True), window.after, end)
     )
-    total = found[kind] if kind else sum(found.values())
-    return Review(found, window.page(list(_items(tx, tenant, rows, codes)), total))
+    listed = found[kind] if kind else sum(found.values())
+    return Review(found, window.page(list(_items(tx, tenant, rows, codes)), listed))
 
 
 def _items(

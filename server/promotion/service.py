@@ -106,14 +106,16 @@ def _first_day(tx: Transaction, tenant: Tenant, year: int) -> date:
 
 def _due(tenant: Tenant, april: date) -> list[Any]:
     """Still there in April, with a grade from before it: one given for April is left alone."""
-    mine = (SPELL.c.organisation_id == tenant.id, SPELL.c.kind == PersonKind.CHILD.value)
-    within = () if tenant.reach is None else (tenant.within(SPELL.c.facility_id),)
-    return [*mine, *within, enrolled_on(april), SPELL.c.grade_since < april]
+    children = (tenant.owns(SPELL), SPELL.c.kind == PersonKind.CHILD.value)
+    return [*children, enrolled_on(april), SPELL.c.grade_since < april]
 
 
 def _done(tenant: Tenant, year: int) -> Any:
-    query = select(PROMOTION).filter_by(organisation_id=tenant.id, year=year)
-    return query if tenant.reach is None else query.where(tenant.within(PROMOTION.c.facility_id))
+    return (
+        select(PROMOTION)
+        .filter_by(organisation_id=tenant.id, year=year)
+        .where(tenant.owns(PROMOTION))
+    )
 
 
 def preview(tx: Transaction, tenant: Tenant, year: int, wanted: Wanted, window: Window) -> Preview:
@@ -259,10 +261,8 @@ def expiring_exemptions(
     query = select(*SPELL.c["person", "lapses", "facility_id"]).where(
         SPELL.c.lapses.is_not(None),
         SPELL.c.lapses.between(today - _LATELY, until),
-        SPELL.c.organisation_id == tenant.id,
+        tenant.owns(SPELL),
     )
-    if tenant.reach is not None:
-        query = query.where(tenant.within(SPELL.c.facility_id))
     rows, total = window.rows(tx, query.order_by(SPELL.c.lapses, SPELL.c.person))
     children, codes = (
         load_profiles(tx, tenant, [row.person for row in rows]),

@@ -65,9 +65,7 @@ def spells_wanted(tx: Transaction, tenant: Tenant, wanted: PeopleFilter) -> list
     """Conditions that leave one row of the spell table for each person who is wanted."""
     asking, today = tenant, tenant.zone.day(tx.now_ms)
     day, tenant = day_asked(tx, tenant, wanted.day), narrowed(tx, tenant, wanted.facility)
-    conditions = [SPELL.c.organisation_id == tenant.id, shown_on(day), *matching(wanted.search)]
-    if tenant.reach is not None:
-        conditions.append(tenant.within(SPELL.c.facility_id))
+    conditions = [tenant.owns(SPELL), shown_on(day), *matching(wanted.search)]
     if asking.reach is not None and day < today:  # as `is_visible`: not those who have moved on
         since = SPELL.alias("since").c
         same = (since.organisation_id == tenant.id, since.person == SPELL.c.person)

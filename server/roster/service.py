@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
+from itertools import chain, groupby
 from typing import Any, TypedDict
 
 import msgspec
@@ -24,7 +25,7 @@ from server.roster.rules import Profile, Values, dated_values, value_on, without
 from server.roster.spells import spell_rows
 from server.roster.store import DATED, DETAILS, load_profiles
 
-_PROFILES_A_STEP = 100
+_PROFILES_A_STEP, _FACILITIES_A_STEP = 120, 4
 
 
 def _typed(model: Any, fields: Iterable[str]) -> Any:
@@ -51,9 +52,15 @@ class SaveProfiles(msgspec.Struct):
 
 
 def in_steps(profiles: Iterable[Profile], reason: str) -> Iterator[SaveProfiles]:
-    """A facility's people together, so that its roster is published few times."""
-    ordered = sorted(profiles, key=lambda p: value_on(p.terms, date.max)["facility_id"])
-    return (SaveProfiles(part, reason) for part in chunks(ordered, _PROFILES_A_STEP))
+    """A facility's people together, and few facilities, since each one's roster is made anew."""
+
+    def home(profile: Profile) -> int:
+        at: int = value_on(profile.terms, date.max)["facility_id"]
+        return at
+
+    facilities = (list(people) for _, people in groupby(sorted(profiles, key=home), home))
+    for some in chunks(facilities, _FACILITIES_A_STEP):
+        yield from (SaveProfiles(part, reason) for part in chunks(chain(*some), _PROFILES_A_STEP))
 
 
 def apply_step(tx: Transaction, tenant: Tenant, step: SaveProfiles) -> None:

@@ -599,7 +599,7 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_spell_facility_id"), ["facility_id"], unique=False)
         batch_op.create_index(
             "ix_spell_lapses",
-            ["lapses"],
+            ["organisation_id", "lapses", "person"],
             unique=False,
             sqlite_where=sa.text("lapses IS NOT NULL"),
             postgresql_where=sa.text("lapses IS NOT NULL"),

@@ -50,7 +50,7 @@ async def test_one_that_dies_after_it_is_finished_and_never_seen_in_part(
     office, monkeypatch, finisher
 ):
     await die_in(office, monkeypatch, "_take_step", after=1)
-    assert (await office.get("/v1/imports"))["writing"] == {"steps": 4, "done": 1}
+    assert (await office.get("/v1/imports"))["writing"] == {"steps": 3, "done": 1}
     await office.change("0001", allergies="卵", expect="busy")
     assert (await office.bill())["code"] == "busy"
     if finisher == "server":

@@ -95,7 +95,10 @@ async def test_a_card_is_withdrawn_and_reused_without_rewriting_history(office):
         ("0002", "15:00"),
     ]
     cards = await office.items("/v1/cards", q=HANA, status="all")
-    assert [(card["number"], card["in_use"]) for card in cards] == [("0002", True), ("0001", False)]
+    assert [(card["number"], card["in_use"]) for card in cards if card["card"] == HANA] == [
+        ("0002", True),
+        ("0001", False),
+    ]
 
 
 async def test_where_manual_enrolment_is_off_a_card_must_have_been_read(office):
