@@ -6,7 +6,6 @@ so a crash delays a change but cannot halve it.
 
 import asyncio
 import secrets
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -32,7 +31,7 @@ _ATTEMPTS = 3
 _STEPS_STORED_AT_ONCE = 20
 _ABANDONED_MS = 10_000
 # Another process that waits for SQLite's lock only polls, and needs a gap to find.
-_PAUSE_SHARE = 0.25
+_PAUSE_S = 0.004
 
 
 @dataclass
@@ -178,9 +177,8 @@ async def finish(database: Database, tenant: Tenant) -> None:
     state = await database.read(running, tenant)
     while state:
         progress.report(word("書き込んでいます"), state.done, state.steps)
-        began = time.monotonic()
         state = await database.write(_take_step, tenant)
-        await asyncio.sleep(min(time.monotonic() - began, 0.1) * _PAUSE_SHARE)
+        await asyncio.sleep(_PAUSE_S)
 
 
 def _take_step(tx: Transaction, tenant: Tenant) -> Running | None:

@@ -30,17 +30,18 @@ class RosterChanged:
 
 
 def publish_members(
-    tx: Transaction, tenant: Tenant, facility_ids: Collection[int], keys: Collection[str] = ()
+    tx: Transaction, tenant: Tenant, facility_ids: Collection[int], saved: Collection[Profile] = ()
 ) -> None:
-    """For these facilities, and for those that host them or the people named."""
+    """For these facilities, and for those that host them or the people just saved."""
+    known = {profile.key: profile for profile in saved}
     merged = VISIT.c.person.is_(None) & VISIT.c.home_id.in_(facility_ids)
     hosts = select(VISIT.c.facility_id).filter_by(organisation_id=tenant.id)
-    hosts = hosts.where(or_(merged, VISIT.c.person.in_(keys)))
+    hosts = hosts.where(or_(merged, VISIT.c.person.in_(known)))
     heads = lock_heads(tx, {*facility_ids, *tx.connection.scalars(hosts)})
     visits = tx.connection.execute(select(VISIT).where(VISIT.c.facility_id.in_(heads))).all()
     homes = {*heads, *(visit.home_id for visit in visits if visit.person is None)}
     wanted = keys_enrolled(tx, tenant.whole.at(*homes)) | {v.person for v in visits if v.person}
-    profiles = load_profiles(tx, tenant, wanted)
+    profiles = known | load_profiles(tx, tenant, wanted - known.keys())
 
     places: dict[int, dict[str, list[tuple[date, tuple[Holding, ...]]]]] = defaultdict(dict)
     for at, profile, last, cards in _places(profiles, visits, tenant.zone):

@@ -25,7 +25,7 @@ from server.roster.rules import Profile, Values, dated_values, value_on, without
 from server.roster.spells import spell_rows
 from server.roster.store import DATED, DETAILS, load_profiles
 
-_PROFILES_A_STEP, _FACILITIES_A_STEP = 120, 4
+_PROFILES_A_STEP, _FACILITIES_A_STEP = 150, 3
 
 
 def _typed(model: Any, fields: Iterable[str]) -> Any:
@@ -116,7 +116,7 @@ def save_profiles(
     both = [*profiles, *stored.values()]
     close_accounts_of(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
     facilities = {terms["facility_id"] for profile in both for terms in profile.terms.values()}
-    publish_members(tx, tenant, facilities, stored.keys())
+    publish_members(tx, tenant, facilities, profiles)
 
 
 def _write(

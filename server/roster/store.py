@@ -53,7 +53,8 @@ _HOUSEHOLDS = _by_name(SPELL, "bare_household", "household")
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
     wanted = Keys.of(zip(names)) | {"tenant": tenant.id}
-    return [row for row in tx.connection.execute(query, wanted).all() if row[0] is not None]
+    rows = tx.connection.execute(query, wanted).all() if names else ()
+    return [row for row in rows if row[0] is not None]
 
 
 def load_profiles(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> dict[str, Profile]:

@@ -50,7 +50,7 @@ async def test_one_that_dies_after_it_is_finished_and_never_seen_in_part(
     office, monkeypatch, finisher
 ):
     await die_in(office, monkeypatch, "_take_step", after=1)
-    assert (await office.get("/v1/imports"))["writing"] == {"steps": 3, "done": 1}
+    assert (await office.get("/v1/imports"))["writing"] == {"steps": 2, "done": 1}
     await office.change("0001", allergies="卵", expect="busy")
     assert (await office.bill())["code"] == "busy"
     if finisher == "server":
@@ -63,7 +63,7 @@ async def test_one_that_dies_after_it_is_finished_and_never_seen_in_part(
 
 
 async def test_taps_get_through_between_an_imports_steps(office, monkeypatch):
-    monkeypatch.setattr(bulk, "_PAUSE_SHARE", 20)  # so that the test does not depend on the machine
+    monkeypatch.setattr(bulk, "_PAUSE_S", 1)  # so that the test does not depend on the machine
     kiosk = await office.kiosk()
     importing = asyncio.create_task(office.load("children", CHILDREN))
     while not (await office.get("/v1/imports"))["writing"]:
