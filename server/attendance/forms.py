@@ -1,112 +1,29 @@
 """The printable forms: 出席簿, 業務日誌 and 月報."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, time
-from functools import cached_property
 from itertools import groupby
 
-from common.attendance.scope import Days
-from common.attendance.stays import Stay
-from common.calendar import Month
 from common.opening import WEEK
 from common.roster import PersonKind
 from common.words import word
-from server.attendance.office import clocks, review_reasons
-from server.attendance.register import Line, lines_of
-from server.calendar.days import KINDS, Day, days_at
-from server.core.facilities import facility_codes
+from server.attendance.month_book import BY_GRADE, COUNTS, MonthBook, by_grade, month_books
+from server.attendance.office import clocks
+from server.attendance.register import Line
+from server.calendar.days import KINDS, Day
 from server.core.rights import Right
-from server.core.tenant import Tenant
-from server.core.transaction import Transaction
-from server.files.kinds import Exporter, Selection
+from server.files.kinds import Exporter
 from server.files.pdf import Grid, Sheet
 from server.files.writer import Cell
-from server.roster.store import Facility, load_facilities
 
-_GRADES = range(1, 7)
-_BY_GRADE = [*(f"{grade}年" for grade in _GRADES), "その他"]
-_COUNTS = ["出席", *_BY_GRADE, "他施設から", "要確認", "職員"]
 _DAY = ["区分", "開所", "閉所"]
-
-
-@dataclass
-class _Book:
-    """A facility's month."""
-
-    tx: Transaction
-    tenant: Tenant
-    facility: Facility
-    month: Month
-    codes: dict[int, str]
-    days: Sequence[Day]
-    lines: Sequence[Line]
-
-    @property
-    def code(self) -> str:
-        return self.codes[self.facility.id]
-
-    @property
-    def heading(self) -> str:
-        return (
-            f"{self.facility.details['name']}　{self.month.first.year}年{self.month.first.month}月"
-        )
-
-    @cached_property
-    def children(self) -> list[Line]:
-        return [line for line in self.lines if line.profile.details["kind"] == PersonKind.CHILD]
-
-    @cached_property
-    def _present(self) -> dict[tuple[date, str], list[tuple[Line, list[Stay]]]]:
-        present = defaultdict(list)
-        for line in self.lines:
-            here = (stay for at, stay in line.stays if at == self.facility.id)
-            for day, stays in groupby(here, lambda stay: stay.day):
-                present[day, line.profile.details["kind"]].append((line, list(stays)))
-        return present
-
-    def present(self, day: date, kind: PersonKind) -> list[tuple[Line, list[Stay]]]:
-        return self._present.get((day, kind), [])
-
-    def unsure(self, stays: Sequence[Stay]) -> bool:
-        return any(review_reasons(stay, self.tx.now_ms, self.tenant.zone) for stay in stays)
-
-    def times(self, stays: Sequence[Stay]) -> str:
-        spans = ("〜".join(c or "（なし）" for c in clocks(s, self.tenant.zone)) for s in stays)
-        return "、".join(spans) + ("（要確認）" if self.unsure(stays) else "")
-
-    def counts(self, day: date) -> list[int]:
-        children = self.present(day, PersonKind.CHILD)
-        terms = [line.profile.terms_on(day) for line, _ in children]
-        return [
-            len(children),
-            *_by_grade([each["grade"] for each in terms]),
-            sum(each["facility_id"] != self.facility.id for each in terms),
-            sum(self.unsure(stays) for _, stays in children),
-            len(self.present(day, PersonKind.STAFF)),
-        ]
-
-
-def _by_grade(grades: Sequence[int | None]) -> list[int]:
-    counts = Counter(grades)
-    return [*(counts[g] for g in _GRADES), sum(grade not in _GRADES for grade in grades)]
-
-
-def _books(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterator[_Book]:
-    month, codes = selection.one_month(), facility_codes(tx, tenant.whole)
-    for facility in load_facilities(tx, tenant).values():
-        if facility.details["kind"] == "club":
-            days = days_at(tx, tenant, facility, month.days)
-            lines = lines_of(tx, tenant, facility.id, Days(month.first, month.last))
-            yield _Book(tx, tenant, facility, month, codes, days, lines)
 
 
 def _opening(day: Day) -> list[Cell]:
     return [KINDS[day.kind], day.opens, day.closes]
 
 
-def _register_cells(book: _Book, line: Line, between: str) -> list[Cell]:
+def _register_cells(book: MonthBook, line: Line, between: str) -> list[Cell]:
     """The first arrival and last departure of each day of the month, and the days present."""
     cells: dict[date, str] = {}
     for day, found in groupby(line.stays, lambda each: each[1].day):
@@ -118,14 +35,14 @@ def _register_cells(book: _Book, line: Line, between: str) -> list[Cell]:
     return [*(cells.get(day.day) for day in book.days), len(cells)]
 
 
-def _register_rows(book: _Book) -> Iterator[list[Cell]]:
+def _register_rows(book: MonthBook) -> Iterator[list[Cell]]:
     for line in book.children:
         details, (*days, total) = line.profile.details, _register_cells(book, line, " ")
         who = (line.terms["unit"], details["number"], details["name"], line.terms["grade"])
         yield [book.code, str(book.month), *who, *days, *[None] * (31 - len(days)), total]
 
 
-def _register_sheets(book: _Book) -> Iterator[Sheet]:
+def _register_sheets(book: MonthBook) -> Iterator[Sheet]:
     def group_of(line: Line) -> str:
         unit = f"支援の単位 {line.terms['unit']}" if line.terms["unit"] else ""
         return unit if line.own else "ほかの施設の児童"
@@ -149,13 +66,13 @@ def _register_sheets(book: _Book) -> Iterator[Sheet]:
         yield Sheet("児童出席簿", f"{book.heading}　{name}", [grid], legend, landscape=True)
 
 
-def _worked_days(book: _Book) -> Iterator[Day]:
+def _worked_days(book: MonthBook) -> Iterator[Day]:
     """The open days so far, and any other on which somebody was there."""
     today = book.tenant.zone.day(book.tx.now_ms)
     return (d for d in book.days if (d.is_open and d.day <= today) or any(book.counts(d.day)))
 
 
-def _present_at(book: _Book, day: date, clock: time) -> int:
+def _present_at(book: MonthBook, day: date, clock: time) -> int:
     at_ms = book.tenant.zone.instant(day, clock)
     return sum(
         any(s.start_ms and s.end_ms and s.start_ms <= at_ms <= s.end_ms for s in stays)
@@ -163,12 +80,12 @@ def _present_at(book: _Book, day: date, clock: time) -> int:
     )
 
 
-def _meals(book: _Book, day: date) -> list[int]:
+def _meals(book: MonthBook, day: date) -> list[int]:
     hours = book.facility.hours_on(day)
     return [_present_at(book, day, clock) for clock in (hours.lunch_at, hours.dinner_at)]
 
 
-def _staff(book: _Book, day: date) -> list[list[Cell]]:
+def _staff(book: MonthBook, day: date) -> list[list[Cell]]:
     rows: list[list[Cell]] = []
     for line, stays in book.present(day, PersonKind.STAFF):
         terms = line.profile.terms_on(day)
@@ -185,7 +102,7 @@ def _staff(book: _Book, day: date) -> list[list[Cell]]:
     return rows
 
 
-def _journal_rows(book: _Book) -> Iterator[list[Cell]]:
+def _journal_rows(book: MonthBook) -> Iterator[list[Cell]]:
     for day in _worked_days(book):
         staff = "／".join(f"{row[0]} {row[-1]}" for row in _staff(book, day.day))
         yield [
@@ -198,7 +115,7 @@ def _journal_rows(book: _Book) -> Iterator[list[Cell]]:
         ]
 
 
-def _journal_sheets(book: _Book) -> Iterator[Sheet]:
+def _journal_sheets(book: MonthBook) -> Iterator[Sheet]:
     for day in _worked_days(book):
         date_line = f"{book.heading}{day.day.day}日（{WEEK[day.day.weekday()]}）"
         meals = ("昼食時の在室", "夕食時の在室")
@@ -211,7 +128,7 @@ def _journal_sheets(book: _Book) -> Iterator[Sheet]:
                 height=8,
             ),
             Grid(
-                [*_COUNTS[:-1], *meals],
+                [*COUNTS[:-1], *meals],
                 [[*book.counts(day.day)[:-1], *_meals(book, day.day)]],
                 "児童",
                 [1] * 7 + [1.3, 1.9, 1.3, 2.2, 2.2],
@@ -230,12 +147,12 @@ def _journal_sheets(book: _Book) -> Iterator[Sheet]:
         yield Sheet("業務日誌", date_line, grids)
 
 
-def _monthly_rows(book: _Book) -> Iterator[list[Cell]]:
+def _monthly_rows(book: MonthBook) -> Iterator[list[Cell]]:
     for day in book.days:
         yield [book.code, day.day, *_opening(day), day.counted, *book.counts(day.day), day.note]
 
 
-def _monthly_sheets(book: _Book) -> Iterator[Sheet]:
+def _monthly_sheets(book: MonthBook) -> Iterator[Sheet]:
     counts = [book.counts(day.day) for day in book.days]
     totals = [sum(column) for column in zip(*counts, strict=True)]
     own = [line.terms["grade"] for line in book.children if line.own]
@@ -261,11 +178,9 @@ def _monthly_sheets(book: _Book) -> Iterator[Sheet]:
             widths=[1] * 5,
             centred_from=0,
         ),
+        Grid(["在籍児童", *BY_GRADE], [[len(own), *by_grade(own)]], widths=[1] * 8, centred_from=0),
         Grid(
-            ["在籍児童", *_BY_GRADE], [[len(own), *_by_grade(own)]], widths=[1] * 8, centred_from=0
-        ),
-        Grid(
-            ["日", *_DAY, *_COUNTS, "備考"],
+            ["日", *_DAY, *COUNTS, "備考"],
             [*rows, ["計", None, None, None, *totals, None]],
             widths=[1.7, 2.1, 1.3, 1.3, 1.1, *[0.95] * 6, 1.4, 1.4, 1.4, 1.1, 4],
             centred_from=0,
@@ -284,13 +199,13 @@ def _form(
     title: str,
     right: Right,
     headings: Sequence[str],
-    rows: Callable[[_Book], Iterator[list[Cell]]],
-    sheets: Callable[[_Book], Iterator[Sheet]],
+    rows: Callable[[MonthBook], Iterator[list[Cell]]],
+    sheets: Callable[[MonthBook], Iterator[Sheet]],
 ) -> Exporter:
     return Exporter(
         *(title, right, headings),
-        rows=lambda *wanted: (row for book in _books(*wanted) for row in rows(book)),
-        sheets=lambda *wanted: (sheet for book in _books(*wanted) for sheet in sheets(book)),
+        rows=lambda *wanted: (row for book in month_books(*wanted) for row in rows(book)),
+        sheets=lambda *wanted: (sheet for book in month_books(*wanted) for sheet in sheets(book)),
     )
 
 
@@ -314,14 +229,14 @@ EXPORTERS = {
     "journal": _form(
         word("業務日誌"),
         Right.ROSTER_READ,
-        ["施設コード", "日付", *_DAY, *_COUNTS, "昼食時の在室", "夕食時の在室", "職員の勤務"],
+        ["施設コード", "日付", *_DAY, *COUNTS, "昼食時の在室", "夕食時の在室", "職員の勤務"],
         _journal_rows,
         _journal_sheets,
     ),
     "monthly": _form(
         word("月報"),
         Right.ATTENDANCE_READ,
-        ["施設コード", "日付", *_DAY, "開所日数に算入", *_COUNTS, "備考"],
+        ["施設コード", "日付", *_DAY, "開所日数に算入", *COUNTS, "備考"],
         _monthly_rows,
         _monthly_sheets,
     ),

@@ -61,7 +61,8 @@ def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
     found: dict[str, list[date]] = defaultdict(list)
     for member in (*before.members, *after.members):
         for held in member.holdings:
-            found[member.key] += cards.get(held.card, ())
+            if held.card in cards:
+                found[member.key] += cards[held.card]
     if (before.hours, before.periods) != (after.hours, after.periods):
         here = STAY.c.facility_id == change.head.facility_id
         days = [
@@ -77,7 +78,6 @@ def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
     people = {
         key: Days(min(days), max(days)).widened(max(reach(key, before), reach(key, after)))
         for key, days in found.items()
-        if days
     }
     strays.recount(tx, change.head, after, cards)
     _recompute(tx, [(change.head, after, people)])
@@ -85,14 +85,16 @@ def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
 
 def _cards_that_changed_hands(change: RosterChanged) -> dict[str, Days]:
     """Each with the days between the first and the last moment at which its owner differs."""
+    old, new = change.before.by_key, change.after.by_key
+    changed = [key for key in old.keys() | new.keys() if old.get(key) is not new.get(key)]
     before, after = (
         {
             (held.card, member.key, *edge)
-            for member in roster.members
+            for member in filter(None, map(members.get, changed))
             for held in member.holdings
             for edge in ((True, held.from_ms), (False, held.until_ms))
         }
-        for roster in (change.before, change.after)
+        for members in (old, new)
     )
     moments: dict[str, list[int]] = defaultdict(list)
     for card, _, _, at_ms in before ^ after:

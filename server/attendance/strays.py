@@ -21,9 +21,12 @@ _INSERT = InsertMany(STRAY_CARD)
 
 def _ownerless(placed: Iterable[Placed], roster: Roster) -> Iterator[tuple[str, date, int]]:
     for event, at_ms, _ in placed:
-        counts = isinstance(event, Read) and event.purpose is Purpose.ATTENDANCE
-        if counts and not roster.owner(card := event.card, at_ms):  # type: ignore[union-attr]
-            yield card, roster.zone.day(at_ms), at_ms
+        if (
+            isinstance(event, Read)
+            and not roster.owner(event.card, at_ms)
+            and event.purpose is Purpose.ATTENDANCE
+        ):
+            yield event.card, roster.zone.day(at_ms), at_ms
 
 
 def among(placed: Iterable[Placed], roster: Roster) -> dict[str, Days]:

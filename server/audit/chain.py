@@ -72,7 +72,7 @@ def seal_events(tx: Transaction, rows: Sequence[Sequence[Any]]) -> None:
     """One entry per organisation for the rows that were just added to the event log."""
     by_facility: dict[tuple[int, int], list[Sequence[Any]]] = defaultdict(list)
     for row in rows:
-        by_facility[row[:2]].append(row)  # type: ignore[index]
+        by_facility[row[0], row[1]].append(row)
     seals: dict[int, list[rules.Seal]] = defaultdict(list)
     for (organisation_id, facility_id), events in by_facility.items():
         positions = (events[0][2], events[-1][2])

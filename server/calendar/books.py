@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, time
+from functools import cached_property
 from typing import Any, Literal
 
 from sqlalchemy import Table
@@ -34,21 +35,20 @@ _DATES = (
 
 @dataclass(frozen=True)
 class Book:
+    name: str  # of a row, in the API
     title: str
     table: Table
     action: str  # in the audit log
     columns: Sequence[Column]  # without the facility
     defaults: Mapping[str, Any]
     identity: Callable[[Mapping[str, Any]], tuple[Any, ...]]  # beside facility and dates
-    shown: Any
+
+    @cached_property
+    def shown(self) -> Any:
+        return shown_shape(self.name, (FACILITY_CODE, *self.columns), id=int)
 
 
-def _book(name: str, *fields: Any) -> Book:
-    book = Book(*fields, shown=None)  # type: ignore[misc]
-    return replace(book, shown=shown_shape(name, (FACILITY_CODE, *book.columns), id=int))
-
-
-PERIODS = _book(
+PERIODS = Book(
     "Period",
     word("カレンダー"),
     CALENDAR_PERIOD,
@@ -63,7 +63,7 @@ PERIODS = _book(
     # A closure lies over the day's own kind, which is back if the closure is removed.
     lambda row: (row["kind"] == DayKind.CLOSED,),
 )
-ARRIVALS = _book(
+ARRIVALS = Book(
     "Arrival",
     word("登所予定"),
     ARRIVAL,

@@ -1,6 +1,6 @@
 """支援の単位: a club's groups of about forty children, each with its own staff."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
@@ -76,8 +76,7 @@ def put_unit(
         before={"name": before.name, "capacity": before.capacity} if before else None,
         after=row,
     )
-    unit = before or Unit(mine["name"], "", None, 0, 0)  # type: ignore[arg-type]
-    return replace(unit, capacity=row["capacity"], version=version_of(row["capacity"]))
+    return next(unit for unit in list_units(tx, tenant, code) if unit.name == row["name"])
 
 
 def remove_unit(tx: Transaction, tenant: Tenant, code: str, name: str) -> None:

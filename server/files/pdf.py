@@ -1,18 +1,24 @@
 """The one PDF writer. Data reaches Typst as JSON, so no text can become markup."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache
-from importlib.resources import files
-from typing import IO, Any
+import io
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from common.errors import Refusal
-from common.words import say
+from common.words import say, word
+from server.bulk.service import chunks
+from server.core import progress
 from server.files.writer import Cell, plain
 
-# Typst lays the whole document out in memory.
-MAX_CELLS = 60_000
+MAX_CELLS = 400_000
+_CELLS_A_PART = 4_000  # Typst holds about 14 kB a cell until a document is done
+_TYPESET = Path(__file__).with_name("typeset.py")
 
 
 class Grid(msgspec.Struct):
@@ -44,29 +50,41 @@ class Sheet(msgspec.Struct):
 
 
 def write_pdf(out: IO[bytes], sheets: Iterable[Sheet]) -> None:
-    import typst
+    import pypdf
 
-    document, cells = [], 0
-    for sheet in sheets:
-        for grid in sheet.grids:
-            rows = []
-            for row in grid.rows:
-                rows.append([str(plain(cell)) for cell in row])
-                if (cells := cells + len(row)) > MAX_CELLS:
-                    raise Refusal("too_large", say("PDF には多すぎます。月か施設で絞ってください"))
-            grid.rows = rows
-        document.append(sheet)
-    source = files("server.files").joinpath("templates/sheets.typ").read_bytes()
-    data = {"sheets": msgspec.json.encode(document).decode()}
-    compiler = typst.Compiler(source, font_paths=_fonts(), sys_inputs=data)
-    pdf = compiler.compile(pdf_tags=False)
-    assert isinstance(pdf, bytes)
-    out.write(pdf)
+    whole, parts = pypdf.PdfWriter(), _parts(sheets)
+    for done, part in enumerate(parts):
+        progress.report(word("PDF を作っています"), done, len(parts))
+        command = [sys.executable, "-P", str(_TYPESET), str(len(whole.pages))]
+        made = subprocess.run(command, input=part, stdout=subprocess.PIPE, check=True)
+        whole.append(io.BytesIO(made.stdout))
+    whole.write(buffer := io.BytesIO())  # it needs to seek, which a pipe cannot
+    out.write(buffer.getbuffer())
 
 
-@cache
-def _fonts() -> Any:
-    import typst
+def _parts(sheets: Iterable[Sheet]) -> list[bytes]:
+    """JSON for a few sheets each. All are made first, so that too much is refused quickly."""
+    parts, part, cells, before = [], [], 0, 0
+    for sheet in (piece for each in sheets for piece in _pieces(each)):
+        part.append(sheet)
+        cells += sum(len(row) for grid in sheet.grids for row in grid.rows)
+        if cells > MAX_CELLS:
+            raise Refusal("too_large", say("PDF には多すぎます。月か施設で絞ってください"))
+        if cells - before >= _CELLS_A_PART // 2:
+            parts.append(msgspec.json.encode(part))
+            part, before = [], cells
+    return [*parts, msgspec.json.encode(part)] if part or not parts else parts
 
-    folder = str(files("noto_cjk_sans_jp_regular"))
-    return typst.Fonts(include_system_fonts=False, font_paths=[folder])
+
+def _pieces(sheet: Sheet) -> Iterator[Sheet]:
+    """With its cells as text. A long last table goes on in further sheets."""
+
+    def as_text(grid: Grid, rows: Iterable[Sequence[Cell]]) -> Grid:
+        return replace(grid, rows=[[str(plain(cell)) for cell in row] for row in rows])
+
+    *above, last = sheet.grids
+    runs = chunks(last.rows, _CELLS_A_PART // (len(last.headings) or 1) or 1)
+    yield replace(
+        sheet, grids=[*(as_text(g, g.rows) for g in above), as_text(last, next(runs, []))]
+    )
+    yield from (replace(sheet, grids=[as_text(last, rows)]) for rows in runs)

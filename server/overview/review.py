@@ -127,7 +127,8 @@ def review(
     tenant, end = narrowed(tx, tenant, facility), window.after + window.limit
     found, codes = counts(tx, tenant), facility_codes(tx, tenant)
     conditions, missing = _stays_to_review(tx, tenant)
-    conditions += {Kind.MISSING_TAP: [missing], Kind.UNSURE_TIME: [not_(missing)]}.get(kind, [])  # type: ignore[arg-type]
+    if kind in (Kind.MISSING_TAP, Kind.UNSURE_TIME):
+        conditions.append(missing if kind is Kind.MISSING_TAP else not_(missing))
     queries: dict[Kind | None, Any] = {}
     if kind not in _DISMISSIBLE:
         order = (each.desc() for each in STAY.c["day", "facility_id", "person", "number"])

@@ -8,7 +8,7 @@ from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 
 from server.core.paging import Page
 from server.core.rights import Right
-from server.promotion import service
+from server.promotion import exemptions, service
 from server.web.desk import AtDesk, Paged
 
 LastGrade = Annotated[int, QueryParameter(ge=1, le=12, description="Its children leave")]
@@ -46,8 +46,8 @@ async def expiring(
     window: Paged,
     facility: FromQuery[str | None] = None,
     until: FromQuery[date | None] = None,
-) -> Page[service.Expiring]:
-    return await desk.read(service.expiring_exemptions, facility, until, window)
+) -> Page[exemptions.Expiring]:
+    return await desk.read(exemptions.expiring_exemptions, facility, until, window)
 
 
 ROUTES = [preview, promote, undo, expiring]

@@ -7,7 +7,7 @@ from litestar.params import FromPath, FromQuery
 
 from server.core.facilities import places
 from server.core.rights import Right
-from server.promotion import service
+from server.promotion import exemptions, service
 from server.promotion.api import LastGrade
 from server.web.desk import AtDesk, Html, Paged
 
@@ -45,8 +45,8 @@ async def expiring_page(
     facility: FromQuery[str | None] = None,
     until: FromQuery[date | None] = None,
 ) -> Html:
-    until = until or service.year_end(desk.today)
-    page = await desk.read(service.expiring_exemptions, facility, until, window)
+    until = until or exemptions.year_end(desk.today)
+    page = await desk.read(exemptions.expiring_exemptions, facility, until, window)
     return desk.page(
         "promotion/exemptions.html", page=page, until=until, places=await desk.read(places)
     )

@@ -17,9 +17,9 @@ from schema.bulk import InsertMany
 from schema.server.roster import PROMOTION, SPELL
 from server.audit.chain import note
 from server.bulk.service import Plan, carry_out, chunks
-from server.core.checks import Name, plausible
+from server.core.checks import Name
 from server.core.database import Database
-from server.core.facilities import facility_codes, narrowed
+from server.core.facilities import narrowed
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -32,7 +32,6 @@ from server.roster.store import days_left_out, keys_holding, load_profiles
 
 LAST_GRADE = 6
 _LATEST = timedelta(days=30)  # after 1 April; any later, the grades on record are this year's
-_LATELY = timedelta(days=92)  # an exemption that ran out this recently is still listed
 _INSERT = InsertMany(PROMOTION)
 Grade = Annotated[int, Meta(ge=1, le=12)]
 
@@ -69,16 +68,6 @@ class Outcome:
     left_alone: int = 0  # leavers who have come since 1 April; in an undo, those edited since
 
 
-@dataclass(frozen=True)
-class Expiring:
-    id: str
-    facility: str
-    number: str
-    name: str
-    exemption: str
-    ends: date
-
-
 class Remember(Struct):
     year: int
     rows: list[tuple[str, int, int, bool, str]]  # as the table has them, from the person on
@@ -92,10 +81,6 @@ class Forget(Struct):
 def open_years(today: date) -> list[int]:
     """The school years that can be started now: the next, and during April the one just begun."""
     return sorted({school_year(today - _LATEST) + 1, school_year(today) + 1})
-
-
-def year_end(today: date) -> date:
-    return first_day_of(school_year(today) + 1) - ONE_DAY
 
 
 def _first_day(tx: Transaction, tenant: Tenant, year: int) -> date:
@@ -250,30 +235,3 @@ def _note(
 ) -> None:
     code = (wanted.facility or "").upper()
     note(tx, tenant, action, year, facility=code, about=f"{year}年度", after=vars(outcome))
-
-
-def expiring_exemptions(
-    tx: Transaction, tenant: Tenant, facility: str | None, until: date | None, window: Window
-) -> Page[Expiring]:
-    """Those that ran out lately or will by then, with none to follow, while the child stays."""
-    today, tenant = tenant.zone.day(tx.now_ms), narrowed(tx, tenant, facility)
-    until = plausible(until) if until else year_end(today)
-    query = select(*SPELL.c["person", "lapses", "facility_id"]).where(
-        SPELL.c.lapses.is_not(None),
-        SPELL.c.lapses.between(today - _LATELY, until),
-        tenant.owns(SPELL),
-    )
-    rows, total = window.rows(tx, query.order_by(SPELL.c.lapses, SPELL.c.person))
-    children, codes = (
-        load_profiles(tx, tenant, [row.person for row in rows]),
-        facility_codes(tx, tenant),
-    )
-    found = []
-    for key, ends, at in rows:
-        details, exemption = children[key].details, children[key].terms_on(ends)["exemption"]
-        found.append(
-            Expiring(
-                details["public_id"], codes[at], details["number"], details["name"], exemption, ends
-            )
-        )
-    return window.page(found, total)

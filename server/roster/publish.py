@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from server.core.transaction import Transaction
 from server.feed.heads import Head, lock_heads, put_rosters, roster_of
 from server.roster.cards import in_use, joined
 from server.roster.rules import Profile
-from server.roster.store import keys_enrolled, load_facilities, load_profiles
+from server.roster.store import load_facilities
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,24 @@ class RosterChanged:
 
 
 def publish_members(
-    tx: Transaction, tenant: Tenant, facility_ids: Collection[int], saved: Collection[Profile] = ()
+    tx: Transaction, tenant: Tenant, facility_ids: Collection[int], people: Collection[Profile]
 ) -> None:
-    """For these facilities, and for those that host them or the people just saved."""
-    known = {profile.key: profile for profile in saved}
-    merged = VISIT.c.person.is_(None) & VISIT.c.home_id.in_(facility_ids)
-    hosts = select(VISIT.c.facility_id).filter_by(organisation_id=tenant.id)
-    hosts = hosts.where(or_(merged, VISIT.c.person.in_(known)))
-    heads = lock_heads(tx, {*facility_ids, *tx.connection.scalars(hosts)})
-    visits = tx.connection.execute(select(VISIT).where(VISIT.c.facility_id.in_(heads))).all()
-    homes = {*heads, *(visit.home_id for visit in visits if visit.person is None)}
-    wanted = keys_enrolled(tx, tenant.whole.at(*homes)) | {v.person for v in visits if v.person}
-    profiles = known | load_profiles(tx, tenant, wanted - known.keys())
+    """Renews these people's entries at these facilities, and wherever they belong or visit."""
+    profiles = {profile.key: profile for profile in people}
+    homes = {terms["facility_id"] for profile in people for terms in profile.terms.values()}
+    merged = VISIT.c.person.is_(None) & VISIT.c.home_id.in_({*homes, *facility_ids})
+    theirs = select(VISIT).filter_by(organisation_id=tenant.id)
+    visits = tx.connection.execute(theirs.where(or_(merged, VISIT.c.person.in_(profiles)))).all()
+    heads = lock_heads(tx, {*facility_ids, *homes, *(visit.facility_id for visit in visits)})
 
     places: dict[int, dict[str, list[tuple[date, tuple[Holding, ...]]]]] = defaultdict(dict)
     for at, profile, last, cards in _places(profiles, visits, tenant.zone):
         places[at].setdefault(profile.key, []).append((last, cards))
     rosters = []
     for at, head in heads.items():
-        members = (
+        roster = roster_of(tx, head)
+        members = [member for member in roster.members if member.key not in profiles]
+        members += (
             Member(
                 key,
                 profiles[key].details["name"],
@@ -56,9 +56,11 @@ def publish_members(
                 max(last for last, _ in found),
                 joined(card for _, cards in found for card in cards),
             )
-            for key, found in sorted(places[at].items())
+            for key, found in places[at].items()
         )
-        rosters.append((head, replace(roster_of(tx, head), members=tuple(members))))
+        rosters.append(
+            (head, replace(roster, members=tuple(sorted(members, key=attrgetter("key")))))
+        )
     _publish(tx, tenant, rosters)
 
 

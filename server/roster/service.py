@@ -60,7 +60,10 @@ def in_steps(profiles: Iterable[Profile], reason: str) -> Iterator[SaveProfiles]
 
     facilities = (list(people) for _, people in groupby(sorted(profiles, key=home), home))
     for some in chunks(facilities, _FACILITIES_A_STEP):
-        yield from (SaveProfiles(part, reason) for part in chunks(chain(*some), _PROFILES_A_STEP))
+        people = list(chain(*some))
+        # In a facility far larger than any real one, steps grow, or the time would grow faster.
+        size = min(max(_PROFILES_A_STEP, len(people) // 20), 2_000)
+        yield from (SaveProfiles(part, reason) for part in chunks(people, size))
 
 
 def apply_step(tx: Transaction, tenant: Tenant, step: SaveProfiles) -> None:
@@ -115,7 +118,9 @@ def save_profiles(
     # Before as well as after: taking someone on again must not bring their old tokens back.
     both = [*profiles, *stored.values()]
     close_accounts_of(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
-    facilities = {terms["facility_id"] for profile in both for terms in profile.terms.values()}
+    facilities = {
+        terms["facility_id"] for profile in stored.values() for terms in profile.terms.values()
+    }
     publish_members(tx, tenant, facilities, profiles)
 
 

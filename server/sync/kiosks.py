@@ -112,8 +112,10 @@ def pair(tx: Transaction, code: str) -> PairReply:
             "ペアリングコードが違うか、使用済みか、期限切れです。管理画面で発行し直してください",
         )
     query = select(FACILITY.c.code, *ORGANISATION.c["id", "code", "zone_name"]).join(ORGANISATION)
-    facility, *owner = tx.connection.execute(query.where(FACILITY.c.id == kiosk.facility_id)).one()
-    tenant = Tenant(*owner, actor=f"kiosk {kiosk.id}")  # type: ignore[misc]
+    facility, tenant_id, code, zone_name = tx.connection.execute(
+        query.where(FACILITY.c.id == kiosk.facility_id)
+    ).one()
+    tenant = Tenant(tenant_id, code, zone_name, f"kiosk {kiosk.id}")
     _note(tx, tenant, "kiosk.paired", kiosk, facility, ("waiting", "paired"))
     return PairReply(token, tenant.code, facility)
 

@@ -1,6 +1,6 @@
 """Arranging and ending visits. Nobody's home club changes, so their fees do not."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, timedelta
 from typing import Annotated, Any
 
@@ -22,7 +22,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.roster.lookup import Numbers
 from server.roster.publish import publish_members
-from server.roster.store import keys_enrolled
+from server.roster.store import keys_enrolled, load_profiles
 
 _LONGEST = timedelta(days=366)
 _HOST, _HOME = FACILITY.alias("host"), FACILITY.alias("home")
@@ -96,14 +96,19 @@ def add_visits(tx: Transaction, tenant: Tenant, new: NewVisit) -> list[Visit]:
         )
     ids = []
     for home_id, person in dict.fromkeys(guests):
-        row = {"organisation_id": tenant.id, "facility_id": host.id, "home_id": home_id}
-        row |= {"person": person, "starts": starts, "ends": ends}  # type: ignore[dict-item]
+        row: dict[str, Any] = {
+            "organisation_id": tenant.id,
+            "facility_id": host.id,
+            "home_id": home_id,
+        }
+        row |= {"person": person, "starts": starts, "ends": ends}
         if not (found := tx.connection.scalar(select(VISIT.c.id).filter_by(**row))):
             insert = VISIT.insert().values(**row, reason=filled(new.reason, word("理由")))
             found = tx.connection.execute(insert.returning(VISIT.c.id)).scalar_one()
             _note(tx, tenant, None, _visit(tx, found))
         ids.append(found)
-    publish_members(tx, tenant, [host.id])
+    clubs = keys_enrolled(tx, tenant.at(*(at for at, person in guests if not person)), starts, ends)
+    _republish(tx, tenant, host.id, {*clubs, *(person for _, person in guests if person)})
     return [Visit(*row) for row in tx.connection.execute(_SHOWN.where(VISIT.c.id.in_(ids)))]
 
 
@@ -147,7 +152,11 @@ def end_visit(tx: Transaction, tenant: Tenant, visit_id: int) -> None:
     change = VISIT.update().values(ends=last) if last else VISIT.delete()
     tx.connection.execute(change.filter_by(id=visit_id))
     _note(tx, tenant, before, _visit(tx, visit_id) if last else None)
-    publish_members(tx, tenant, [visit.facility_id])
+    _republish(tx, tenant, visit.facility_id, guests)
+
+
+def _republish(tx: Transaction, tenant: Tenant, host_id: int, guests: Collection[str]) -> None:
+    publish_members(tx, tenant, [host_id], load_profiles(tx, tenant, guests).values())
 
 
 def _visit(tx: Transaction, visit_id: int) -> Visit:

@@ -1,7 +1,6 @@
 // Every PDF: sheets of tables, as server/files/pdf.py describes them.
 #let sheets = json(bytes(sys.inputs.sheets))
 
-#set document(title: sheets.map(sheet => sheet.title).at(0, default: ""))
 #set text(font: "Noto Sans CJK JP", lang: "ja", size: 9pt)
 #set page(paper: "a4", margin: (x: 11mm, top: 12mm, bottom: 15mm))
 #set par(leading: 0.4em)
@@ -23,7 +22,7 @@
 }
 
 #for sheet in sheets {
-  let footer = context text(7.5pt, [#sheet.note #h(1fr) #counter(page).display("1 / 1", both: true)])
+  let footer = context text(7.5pt, [#sheet.note #h(1fr) #(here().page() + int(sys.inputs.pages_before))])
   page(flipped: sheet.landscape, footer: footer, {
     text(15pt, sheet.title)
     h(1.2em)
