@@ -45,8 +45,8 @@ class Sheet(msgspec.Struct):
     @classmethod
     def of_table(cls, title: str, subtitle: str, grid: Grid) -> "Sheet":
         """Any export: the more columns, the smaller the type."""
-        grid.size = min(9, max(4.5, 120 / len(grid.headings)))
-        return cls(title, subtitle, [grid], landscape=len(grid.headings) > 7)
+        grid.size = min(9, max(4.5, 135 / len(grid.headings)))
+        return cls(title, subtitle, [grid], landscape=len(grid.headings) > 9)
 
 
 def write_pdf(out: IO[bytes], sheets: Iterable[Sheet]) -> None:

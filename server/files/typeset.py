@@ -11,9 +11,8 @@ import typst
 
 
 def typeset(pages_before: str) -> None:
-    fonts = typst.Fonts(
-        include_system_fonts=False, font_paths=[str(files("noto_cjk_sans_jp_regular"))]
-    )
+    folder = str(files("noto_cjk_sans_jp_regular"))
+    fonts = typst.Fonts(include_system_fonts=False, font_paths=[folder])
     source = Path(__file__).with_name("templates").joinpath("sheets.typ").read_bytes()
     data = {"sheets": sys.stdin.buffer.read().decode(), "pages_before": pages_before}
     pdf = typst.Compiler(source, font_paths=fonts, sys_inputs=data).compile(pdf_tags=False)
