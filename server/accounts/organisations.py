@@ -11,6 +11,7 @@ from schema.server.accounts import ORGANISATION
 from server.accounts import credentials, passwords
 from server.accounts.roles import Role
 from server.accounts.service import NewAccount, insert_account
+from server.audit.actions import FOUNDED
 from server.audit.chain import note
 from server.core.database import Database
 from server.core.secrets import parse_code
@@ -54,7 +55,7 @@ async def create_organisation(
         insert = ORGANISATION.insert().values(**row, key_check=tx.vault.key_check, edition=0)
         new_id = tx.connection.execute(insert.returning(ORGANISATION.c.id)).scalar_one()
         tenant = Tenant(new_id, code, zone_name, COMMAND_LINE)
-        note(tx, tenant, "organisation.added", code, about=name, after=row)
+        note(tx, tenant, FOUNDED, code, about=name, after=row)
         first = NewAccount(role=Role.ADMIN, name="管理者")
         account_id, login = insert_account(tx, tenant, first, password_hash)
         token = credentials.issue_token(tx, tenant, account_id, "okaeri init", None, None)

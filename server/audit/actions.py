@@ -3,12 +3,13 @@
 from common.words import word
 from schema.server.audit import EVENTS
 
+FOUNDED = "organisation.added"
 CUT = "audit.cut"
 ACCEPTED = "audit.accepted"
 HEAD_MISSING = "audit.head_missing"
 
 ACTIONS = {
-    "organisation.added": word("法人の作成"),
+    FOUNDED: word("法人の作成"),
     "login": word("ログイン"),
     "login.failed": word("ログインの失敗"),
     "logout": word("ログアウト"),

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, func, select
 from schema.bulk import InsertMany
 from schema.server.audit import AUDIT_ENTRY, EVENTS
 from server.audit import rules
-from server.audit.actions import ACTIONS, CUT, HEAD_MISSING
+from server.audit.actions import ACTIONS, CUT, FOUNDED, HEAD_MISSING
 from server.audit.head_file import ChainHead, read_head, write_head
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -91,9 +91,11 @@ def _append(tx: Transaction, notes: list[_Note]) -> None:
             tx.connection.execute(_LOCK, {"tenant": organisation_id})
         last = tx.connection.execute(_LAST, {"tenant": organisation_id}).first()
         number, link = head = ChainHead(*last or (0, rules.FIRST_LINK))
-        gap = _gap(tx, organisation_id, head)
+        own = [each for each in notes if each.organisation_id == organisation_id]
+        # A new organisation owes nothing to a head that an earlier database left in the folder.
+        gap = [] if own[0].action == FOUNDED else _gap(tx, organisation_id, head)
         afresh = bool(gap) or not number
-        for each in (*gap, *(n for n in notes if n.organisation_id == organisation_id)):
+        for each in (*gap, *own):
             number += 1
             salt = os.urandom(rules.SALT_BYTES)
             fields = (organisation_id, number, tx.now_ms, *each[1:5])

@@ -15,6 +15,7 @@ from common.errors import Refusal
 from schema import migrate
 from schema.server import isolation
 from schema.server.accounts import ORGANISATION
+from server.core import progress
 from server.core.engines import Engines, Runner, unavailable
 from server.core.settings import Settings
 from server.core.tenant import Tenant
@@ -61,7 +62,8 @@ class Database:
     ) -> T:
         """A long read, on a thread of its own so that taps and pages go on."""
         runner = self.engines.long_reader
-        return await self._run(runner, tenant, lambda tx: service(tx, tenant, *args, **kwargs))
+        with progress.ending_with_its_caller():
+            return await self._run(runner, tenant, lambda tx: service(tx, tenant, *args, **kwargs))
 
     async def write(
         self, service: Service[P, T], tenant: Tenant, /, *args: P.args, **kwargs: P.kwargs

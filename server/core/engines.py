@@ -22,7 +22,7 @@ T = TypeVar("T")
 # Every busy facility has index pages of its own, and a larger log saves writing them twice.
 _WRITER_PAGES = 12_000
 _READER_PAGES = 500
-_LONG_READS_AT_ONCE = 3
+_LONG_READS_AT_ONCE = 8
 # Okaeri looks rows up by key. PostgreSQL takes every list of keys to be a hundred long, and
 # would read a whole table to find one child's day.
 _BY_KEY = {

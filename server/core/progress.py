@@ -1,6 +1,9 @@
 """How a long run says how far it is, to whoever listens."""
 
+import threading
+from asyncio import CancelledError
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -23,3 +26,21 @@ def counted(items: Iterable[T], what: str, total: int | None = None) -> Iterator
         if not done % _EVERY:
             report(what, done, total)
         yield item
+
+
+@contextmanager
+def ending_with_its_caller() -> Iterator[None]:
+    """A thread cannot be cancelled, so its work ends at its first report after the block."""
+    outer, left = listener.get(), threading.Event()
+
+    def listen(what: str, done: int, total: int | None) -> None:
+        if left.is_set():
+            raise CancelledError
+        outer(what, done, total)
+
+    token = listener.set(listen)
+    try:
+        yield
+    finally:
+        left.set()
+        listener.reset(token)

@@ -1,10 +1,12 @@
 """Row-level security, under a role that owns the tables but cannot bypass it."""
 
 import pytest
-from sqlalchemy import func, select, text
+from sqlalchemy import Text, func, select, text
 
 from common.errors import Refusal
+from schema.bulk import Keys
 from schema.server import METADATA
+from schema.server.feed import EVENT
 from schema.server.roster import FACILITY, PERSON
 from server.accounts.organisations import create_organisation, tenant_named
 from tests.support.club import HANA
@@ -65,3 +67,19 @@ async def test_a_query_with_no_organisation_in_scope_fails(office):
     await office.get("/v1/children")  # so that the pooled connection has had one
     with pytest.raises(Refusal, match=r"okaeri\.organisation|invalid input"):
         await office.database.engines.reader.run(lambda c: c.execute(text("SELECT * FROM person")))
+
+
+async def test_the_policy_leaves_a_young_table_on_its_index(office):
+    """A plan is kept while its table grows, and a scan for each key then slows every push."""
+    keys = Keys(Text)
+    query = (
+        select(EVENT.c.id)
+        .join_from(keys.table, EVENT, EVENT.c.id == keys[0])
+        .params(Keys.of([["x"]]))
+    )
+
+    def plan(tx):
+        sql = query.compile(tx.connection, compile_kwargs={"literal_binds": True})
+        return "\n".join(tx.connection.exec_driver_sql(f"EXPLAIN {sql}").scalars())
+
+    assert "Index Cond: ((id)::text = " in await office.database.read_all_tenants(plan)

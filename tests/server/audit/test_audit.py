@@ -181,3 +181,6 @@ def test_the_commands_verify_and_name_the_first_bad_entry(commands, tmp_path):
         assert "監査ログ 4 番" in commands.refusal("okaeri audit verify")
         commands.run("okaeri audit accept --reason 復元")
         commands.run("okaeri audit verify")
+        (tmp_path / "server/okaeri.db").unlink()  # starting over in the same folder
+        commands.run("okaeri init --org ABC --name 見本")
+        commands.run("okaeri audit verify")

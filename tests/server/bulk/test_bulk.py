@@ -1,12 +1,15 @@
 import asyncio
+import itertools
 
 import pytest
 
 from common.calendar import HOUR_MS
 from server.app.files.service import import_file
 from server.bulk import service as bulk
+from server.core import progress
 from server.files.kinds import ImportOptions
 from tests.support.club import HANA
+from tests.support.office import until
 
 CHILDREN = "\n".join(
     ["施設コード,児童番号,氏名,入所日", *(f"AA,N{n},名 前,2026-04-01" for n in range(450))]
@@ -100,3 +103,24 @@ async def test_cards_swapped_across_steps_end_with_the_right_taps(office):
         ("N449", "15:00"),
     ]
     assert not any((await office.get("/v1/review"))["counts"].values())
+
+
+async def test_a_long_run_reports_its_progress_and_stops_when_its_caller_gives_up(office):
+    heard = []
+    progress.listener.set(lambda *state: heard.append(state))
+    await import_file(
+        office.database, office.tenant, "children", CHILDREN.encode(), ImportOptions()
+    )
+    assert heard == [("書き込んでいます", 0, 2), ("書き込んでいます", 1, 2)]
+
+    def endless(*_):
+        try:
+            for _ in progress.counted(itertools.count(), "x"):
+                pass
+        finally:
+            heard.append("stopped")
+
+    running = asyncio.create_task(office.database.study(endless, office.tenant))
+    await until(lambda: len(heard) > 2)
+    running.cancel()
+    await until(lambda: heard[-1] == "stopped")
