@@ -115,7 +115,7 @@ def _writes(api: httpx.Client) -> dict[str, Callable[[Drawn], httpx.Request]]:
         return api.build_request("POST", path, json=values)
 
     def later() -> str:
-        return str(year.DAY + timedelta(random.randrange(1, 300)))
+        return str(year.DAY + timedelta(random.randrange(1, 700)))
 
     stays = [{"start": "15:01", "end": "17:02"}]
     return {

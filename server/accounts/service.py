@@ -146,6 +146,8 @@ def _post(
         raise Refusal("bad_request", say("保護者には、勤務する施設を付けられません"))
     mine = {"organisation_id": tenant.id, "account_id": account_id}
     roles = {place_of(tx, tenant, each.facility).id: each.role for each in postings}
+    if len(roles) < len(postings):
+        raise Refusal("bad_request", say("同じ施設が2回あります"))
     tx.connection.execute(POSTING.delete().filter_by(**mine))
     if rows := [mine | {"facility_id": at, "role": held} for at, held in roles.items()]:
         tx.connection.execute(POSTING.insert(), rows)

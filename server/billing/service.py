@@ -16,7 +16,7 @@ from server.attendance.service import read_stays
 from server.audit.chain import note
 from server.billing.plans import load_schedules
 from server.billing.rules import ChildMonth, Held, Line, charges, sure_departure
-from server.bulk.service import lock_organisation, refuse_halfway
+from server.bulk.service import finish, lock_organisation, refuse_halfway
 from server.core.database import Database
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -47,6 +47,7 @@ class _Draft:
 
 async def run_billing(database: Database, tenant: Tenant, month: Month) -> BillingReport:
     """Replaces the month's drafts. The sums are done outside the lock, so taps do not wait."""
+    await finish(database, tenant)
     report, drafts = await database.study(_draft, tenant, month)
     await database.write(_save, tenant, month, drafts, report)
     return report

@@ -55,7 +55,7 @@ def _book(name: str) -> list[HTTPRouteHandler]:
         return await desk.read(service.list_rows, name, facility, (since, until), window)
 
     @post(
-        f"/{name}", status_code=200, right=Right.CALENDAR, summary="Set one for chosen facilities"
+        f"/{name}", status_code=200, right=Right.CALENDAR, summary="Add one for chosen facilities"
     )
     async def add(desk: AtDesk, data: JSONBody[new]) -> ImportReport:
         cells = cells_of(book.columns, data)

@@ -5,11 +5,13 @@ from typing import Literal
 from litestar import get, post
 from litestar.params import FromPath, FromQuery
 
+from common.calendar import Month
 from server.calendar import days, service
 from server.calendar.books import BOOKS
 from server.core.facilities import places
 from server.core.paging import MAX_LIMIT, Window
 from server.core.rights import Right
+from server.files import values
 from server.web.desk import AtDesk, Html, local_path, see
 
 BookName = Literal["calendar", "arrivals"]
@@ -51,7 +53,9 @@ async def add(desk: AtDesk, book: FromPath[BookName]) -> Html:
     return (
         see(back, done=1)
         if back != "/"
-        else see("/calendar", facility=codes[0], month=fields["starts"][:7], done=1)
+        else see(
+            "/calendar", facility=codes[0], month=Month.of(values.day(fields["starts"])), done=1
+        )
     )
 
 

@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import select
 
 from common.errors import Refusal
-from common.opening import DayKind
+from common.opening import WEEK, DayKind
 from common.words import say, word
 from schema.server.roster import FACILITY
 from server.audit.chain import note
@@ -107,6 +107,11 @@ def _objection(row: Mapping[str, Any]) -> tuple[str, str] | None:
         )
     if row["ends"] - row["starts"] > _LONGEST or row["starts"].year < 2000:
         return "ends", say("期間は1年までです。年を確かめてください")
+    days = (
+        row["starts"] + timedelta(n) for n in range(min((row["ends"] - row["starts"]).days + 1, 7))
+    )
+    if not any(WEEK[day.weekday()] in row.get("weekdays", WEEK) for day in days):
+        return "weekdays", say("この期間に、その曜日はありません")
     if row.get("counted") and row["kind"] != DayKind.CLOSED:
         return "counted", say("休所の日にだけ指定できます")
     return None
@@ -156,7 +161,13 @@ async def add_for(
         table.records = [
             Record(1, row | {"facility": p.code}) for p in places_of(tx, tenant, codes)
         ]
-        return _plan(name, tx, tenant, table, ImportOptions())
+        planned = _plan(name, tx, tenant, table, ImportOptions())
+        if planned.outcome.changed:  # a file shows what it would replace, and this does not
+            raise Refusal(
+                "already_exists",
+                say("同じ期間の予定が、すでにあります。変えるときは、先にそれを削除してください"),
+            )
+        return planned
 
     return await carry_out(database, tenant, plan)
 

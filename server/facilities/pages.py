@@ -48,7 +48,8 @@ async def change_facility(
     desk: AtDesk, facility: FromPath[str], day: FromQuery[date | None] = None
 ) -> Html:
     edit, shown = await desk.posted(DatedEdit), await desk.read(service.get_facility, facility, day)
-    cells = changed_cells(COLUMNS, shown, await desk.fields())
+    redated = edit.since not in (None, day or desk.today)
+    cells = changed_cells(COLUMNS, shown, await desk.fields(), redated=redated)
     await desk.write(service.change_facility, facility, edit.version, cells, edit.since)
     return see(f"/facilities/{shown.code}", day=edit.since != desk.today and edit.since, done=1)
 

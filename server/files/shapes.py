@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from common.errors import Refusal
+from common.words import say
 from server.core.checks import Name
 from server.files.reader import Column, Record, Table, parse_cell
 from server.files.writer import plain
@@ -65,11 +67,19 @@ def cells_of(columns: Iterable[Column], given: object) -> dict[str, str]:
 
 
 def changed_cells(
-    columns: Iterable[Column], was: object, typed: Mapping[str, str]
+    columns: Iterable[Column], was: object, typed: Mapping[str, str], *, redated: bool
 ) -> dict[str, str]:
     """A form sends every field. Those left as shown must not undo what is set for a later date."""
     before = cells_of(columns, was)
-    return {name: typed[name] for name in before if typed.get(name, before[name]) != before[name]}
+    cells = {name: typed[name] for name in before if typed.get(name, before[name]) != before[name]}
+    if redated and not cells:
+        raise Refusal(
+            "bad_values",
+            say(
+                "どの項目も変わっていません。日付を直すには、その日の内容を開いてから変更してください"
+            ),
+        )
+    return cells
 
 
 def typed_table(columns: Sequence[Column], *rows: Mapping[str, str]) -> Table:

@@ -53,6 +53,10 @@ def _cards(
             if holding.from_ms > 0:
                 owner = say("{day} の時点で {owner}", day=zone.day(holding.from_ms), owner=owner)
             cause = say("{card} は {owner} のカードです", card=holding.card, owner=owner)
+            if mine.key in stored and holding.card in {
+                held.card for held in stored[mine.key].cards
+            }:
+                cause += say("。前のカードを使わないなら、カードIDを空欄にするか停止してください")
             yield mine.key, "cards", cause
 
 

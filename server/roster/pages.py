@@ -7,9 +7,7 @@ from litestar import get, post
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import FromPath, FromQuery
 
-from common.errors import Refusal
 from common.roster import PersonKind
-from common.words import say
 from server.core.facilities import places
 from server.core.paging import Window
 from server.files.shapes import DatedEdit, Edit, cells_of, changed_cells
@@ -69,14 +67,8 @@ def _people(path: str, kind: PersonKind) -> list[HTTPRouteHandler]:
             await desk.posted(DatedEdit),
             await desk.read(directory.get_person, kind, person, day),
         )
-        cells = changed_cells(fields, shown, typed := await desk.fields())
-        if not cells and given.since != (day or desk.today):
-            raise Refusal(
-                "bad_values",
-                say(
-                    "どの項目も変わっていません。日付を直すには、その日の内容を開いてから変更してください"
-                ),
-            )
+        typed, redated = await desk.fields(), given.since not in (None, day or desk.today)
+        cells = changed_cells(fields, shown, typed, redated=redated)
         if "exemption" in cells:  # the end that the form shows is meant for it
             cells["exemption_ends"] = typed.get("exemption_ends", "")
         cells["starts"] = typed.get("starts", "")  # says which enrolment the form was showing

@@ -48,17 +48,18 @@ async def test_an_import_that_dies_before_its_commit_leaves_nothing(office, monk
     assert (await enrolled(office), await office.sql("SELECT * FROM batch_step")) == (3, [])
 
 
-@pytest.mark.parametrize("finisher", ["server", "export"])
+@pytest.mark.parametrize("finisher", ["server", "export", "billing"])
 async def test_one_that_dies_after_it_is_finished_and_never_seen_in_part(
     office, monkeypatch, finisher
 ):
     await die_in(office, monkeypatch, "_take_step", after=1)
     assert (await office.get("/v1/imports"))["writing"] == {"steps": 2, "done": 1}
     await office.change("0001", allergies="卵", expect="busy")
-    assert (await office.bill())["code"] == "busy"
     if finisher == "server":
         office.move_to("13:01")
         await bulk.adopt_abandoned(office.database)
+    elif finisher == "billing":
+        assert len((await office.bill())["held"]) == 450
     else:
         assert len(await office.export("children")) == 453
     assert await enrolled(office) == 453

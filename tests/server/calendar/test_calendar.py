@@ -108,3 +108,23 @@ async def test_a_days_own_closing_time_decides_what_is_near_closing_on_both_side
     assert await office.stays() == [("0001", "15:30", "", "最初のタッチが閉所間際")]
     await kiosk.sync()
     assert office.tap(kiosk, HANA, "15:30", 1).doubt == "near_closing"
+
+
+async def test_adding_replaces_nothing_and_a_rule_must_cover_a_day(office):
+    await office.load("calendar", CALENDAR)
+    period = {"facilities": ["AB", "AA"], "starts": "2026-10-05", "kind": "school_day"}
+    await office.call("POST", "/v1/calendar", period, expect="already_exists")
+    assert await office.items("/v1/calendar", facility="AB") == []
+    saturday = {"facilities": ["AA"], "starts": "2026-06-06", "grade": 1, "arrives": "09:00"}
+    await office.call("POST", "/v1/arrivals", saturday, expect="bad_values")
+    await office.call("POST", "/v1/arrivals", saturday | {"weekdays": "Sat"})
+
+    admin = await office.account("admin")
+    form = admin.form | {
+        "facilities": "AA",
+        "kind": "休所",
+        "starts": "令和8年8月3日",
+        "reason": "台風",
+    }
+    reply = await admin.post("/calendar/calendar", data=form)
+    assert reply.headers["location"] == "/calendar?facility=AA&month=2026-08&done=1"

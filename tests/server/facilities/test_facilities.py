@@ -48,3 +48,14 @@ async def test_a_unit_exists_from_when_it_is_named_and_stays_while_it_is_used(of
     await office.call("DELETE", f"{units}/1", expect="in_use")
     await office.call("DELETE", f"{units}/第2/別棟")
     assert len(await office.items(units)) == 1
+
+
+async def test_a_form_that_changes_only_its_start_date_says_so(office):
+    admin, version = (
+        await office.account("admin"),
+        (await office.get("/v1/facilities/AA"))["version"],
+    )
+    form = admin.form | {"version": version, "closes": "19:00", "from": "2026-04-01"}
+    assert "どの項目も変わっていません" in (await admin.post("/facilities/AA", data=form)).text
+    await admin.post("/facilities/AA", data=form | {"closes": "18:00"})
+    assert (await office.get("/v1/facilities/AA", day="2026-04-01"))["closes"] == "18:00"
