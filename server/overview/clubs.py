@@ -87,11 +87,19 @@ def overview(tx: Transaction, tenant: Tenant, search: str, window: Window) -> Ov
     )
     enrolled = {row[0]: row[1] for row in tx.connection.execute(enrolling)}
     clubs = [
-        Club(code, name, days[code], enrolled.get(at, 0), came[at][today], counts[at], kiosks[code])
+        Club(
+            code,
+            name,
+            days[code],
+            enrolled.get(at, 0),
+            came.get((at, today), 0),
+            counts[at],
+            kiosks[code],
+        )
         for at, code, name in page.items
     ]
     totals = _earlier_totals(tx, tenant, today)
-    totals[today] = sum(each[today] for each in came.values())
+    totals[today] = sum(came.values())
     return Overview(
         now,
         Counts(
@@ -144,16 +152,12 @@ def _counts_now(tx: Transaction, tenant: Tenant) -> dict[int, Counts]:
 
 def _children_by_day(
     tx: Transaction, tenant: Tenant, first: date, last: date
-) -> dict[int, Counter[date]]:
+) -> dict[tuple[int, date], int]:
     stay = STAY.c
     query = select(stay.facility_id, stay.day, func.count()).group_by(stay.facility_id, stay.day)
     query = query.where(tenant.within(stay.facility_id), stay.day.between(first, last))
-    counts: dict[int, Counter[date]] = defaultdict(Counter)
-    for at, day, count in tx.connection.execute(
-        query.where(stay.number == 1, stay_of_kind(PersonKind.CHILD))
-    ).all():
-        counts[at][day] = count
-    return counts
+    query = query.where(stay.number == 1, stay_of_kind(PersonKind.CHILD))
+    return {(at, day): count for at, day, count in tx.connection.execute(query).all()}
 
 
 # By facility: the day and stamps at which the month's earlier days were counted, and the counts.
@@ -170,6 +174,6 @@ def _earlier_totals(tx: Transaction, tenant: Tenant, today: date) -> Counter[dat
     outdated = stamps.keys() - known.keys()
     fresh = _children_by_day(tx, tenant.at(*outdated), today.replace(day=1), today - ONE_DAY)
     for at in outdated:
-        known[at] = [fresh[at][day] for day in days]
+        known[at] = [fresh.get((at, day), 0) for day in days]
         _counted[at] = stamps[at], known[at]
     return Counter(dict(zip(days, map(sum, zip(*known.values(), strict=True)), strict=False)))

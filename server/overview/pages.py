@@ -1,5 +1,7 @@
 """The overview, today's list, the emergency sheet and the review list."""
 
+import asyncio
+
 from litestar import get, post
 from litestar.params import FromQuery
 
@@ -21,11 +23,17 @@ async def home(desk: AtDesk, done: FromQuery[str | None] = None) -> Html:
     return see("/today" if one_club else "/overview", done=done)
 
 
+async def _to_review(desk: Desk) -> int | None:
+    if not (tenant := desk.caller.tenant).may(Right.ATTENDANCE_READ):
+        return None
+    return await desk.database.read(review.total, tenant.using(Right.ATTENDANCE_READ))
+
+
 @get("/overview", right=Right.TODAY)
 async def overview_page(desk: AtDesk, window: Paged, q: FromQuery[str] = "") -> Html:
-    overview, to_review = await desk.read(clubs.overview, q, window), None
-    if (tenant := desk.caller.tenant).may(Right.ATTENDANCE_READ):
-        to_review = await desk.database.read(review.total, tenant.using(Right.ATTENDANCE_READ))
+    overview, to_review = await asyncio.gather(
+        desk.read(clubs.overview, q, window), _to_review(desk)
+    )
     context = {"overview": overview, "to_review": to_review, "kinds": KINDS, "troubles": TROUBLES}
     return desk.page("overview/overview.html", **context)
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
+from itertools import compress
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -134,11 +135,23 @@ def revoke_kiosk(tx: Transaction, tenant: Tenant, kiosk_id: int) -> None:
     if not kiosk.revoked_ms:
         revoked = {"revoked_ms": tx.now_ms, "code_digest": None, "token_digest": None}
         tx.connection.execute(KIOSK.update().filter_by(id=kiosk_id).values(revoked))
-        _note(tx, tenant, "kiosk.revoked", kiosk, kiosk.code, (_state(kiosk, tx.now_ms), "revoked"))
+        _note(
+            tx,
+            tenant,
+            "kiosk.revoked",
+            kiosk,
+            kiosk.code,
+            (_status(tx, tenant, kiosk).state, "revoked"),
+        )
 
 
 def _kiosks(tenant: Tenant) -> Any:
-    query = select(KIOSK, FACILITY.c.code, FACILITY.c.nfc).join_from(KIOSK, FACILITY)
+    paired = KIOSK.c.token_digest.is_not(None)
+    query = select(
+        *(KIOSK.c.id, FACILITY.c.code, KIOSK.c.name, FACILITY.c.nfc),
+        *KIOSK.c["seen_ms", "pending", "clock_minutes", "reader", "cloned_ms"],
+        *(KIOSK.c.revoked_ms, paired, KIOSK.c.code_expires_ms),
+    ).join_from(KIOSK, FACILITY)
     query = query.where(tenant.within(KIOSK.c.facility_id))
     return query.order_by(KIOSK.c.revoked_ms.is_not(None), FACILITY.c.code, KIOSK.c.id)
 
@@ -156,31 +169,26 @@ def paired_kiosks(tx: Transaction, tenant: Tenant) -> list[KioskStatus]:
 
 
 def _status(tx: Transaction, tenant: Tenant, row: Any) -> KioskStatus:
-    kiosk = row._mapping
-    state, seen_ms = _state(row, tx.now_ms), kiosk["seen_ms"]
-    pending, minutes = kiosk["pending"], kiosk["clock_minutes"]
-    troubles = {
-        Trouble.SILENT: tx.now_ms - (seen_ms or 0) > SILENT_MS,
-        Trouble.BEHIND: pending,
-        Trouble.CLOCK: abs(minutes or 0) * MINUTE_MS >= DISPUTE_MS,
-        Trouble.READER: kiosk["nfc"] and kiosk["reader"] not in (None, "", "ready", "starting"),
-        Trouble.CLONED: kiosk["cloned_ms"],
-    }
-    return KioskStatus(
-        *(kiosk["id"], kiosk["code"], kiosk["name"], state),
-        last_seen=tenant.zone.local(seen_ms) if seen_ms else None,
-        pending=pending,
-        clock_minutes=minutes,
-        troubles=[each for each, found in troubles.items() if found and state == "paired"],
+    number, code, name, nfc, seen_ms, pending, minutes, reader, cloned_ms, *life = row
+    found = (  # in the order of TROUBLES
+        tx.now_ms - (seen_ms or 0) > SILENT_MS,
+        pending,
+        abs(minutes or 0) * MINUTE_MS >= DISPUTE_MS,
+        nfc and reader not in (None, "", "ready", "starting"),
+        cloned_ms,
     )
+    state = _state(tx.now_ms, *life)
+    troubles = list(compress(TROUBLES, found)) if state == "paired" else []
+    seen = tenant.zone.local(seen_ms) if seen_ms else None
+    return KioskStatus(number, code, name, state, seen, pending, minutes, troubles)
 
 
-def _state(kiosk: Any, now_ms: int) -> State:
-    if kiosk.revoked_ms:
+def _state(now_ms: int, revoked_ms: int | None, paired: bool, code_expires_ms: int) -> State:
+    if revoked_ms:
         return "revoked"
-    if kiosk.token_digest:
+    if paired:
         return "paired"
-    return "waiting" if kiosk.code_expires_ms > now_ms else "expired"
+    return "waiting" if code_expires_ms > now_ms else "expired"
 
 
 def readable(body: bytes) -> str:
