@@ -20,6 +20,7 @@ from tests.support.commands import BIN, Commands, Running
 
 CALLS = 40
 LIMIT_MS = 100
+_PASSWORD = "measured by a bench"
 MONTH, YEAR = Month.of(year.DAY), school_year(year.DAY) + 1
 
 # {club}, {child}, {member} and the rest are drawn afresh for each call.
@@ -156,7 +157,7 @@ def signed_in(commands: Commands) -> Iterator[tuple[httpx.Client, str, Running]]
     headers = {"Authorization": f"Bearer {(commands.folder / 'token').read_text()}"}
     with httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=600) as client:
         added = client.post("/v1/accounts", json={"role": "admin", "name": "bench"}).json()
-        login, password = added["account"]["login"], "measured by a bench"
+        login, password = added["account"]["login"], _PASSWORD
         changing = {"login": login, "password": added["password"], "new_password": password}
         client.post("/v1/tokens", json=changing).raise_for_status()
         token = re.findall(r'name="_csrf" value="(\w+)"', client.get("/login").text)[0]
@@ -185,7 +186,28 @@ def time_calls(commands: Commands, only: str = "") -> dict[str, float]:
                 found[name], slowest = rig.percentile(times, 95), max(slowest, *times)
         show("  slowest single call, first ones included", slowest, "ms")
         show("  server's peak memory", rig.peak_mb(server.process.pid), "MB")
+        if not only:
+            _time_bulk_work(client, clubs, login)
     return found
+
+
+def _time_bulk_work(client: httpx.Client, clubs: list[str], login: str) -> None:
+    closure = {
+        "facilities": clubs,
+        "starts": str(year.DAY - timedelta(random.randrange(300))),
+        "reason": "台風",
+    }
+    register = f"/v1/exports/register?format=pdf&month={MONTH}&facility={clubs[0]}"
+    for name, method, path, body in (
+        ("sign in", "POST", "/v1/tokens", {"login": login, "password": _PASSWORD}),
+        ("close every club", "POST", "/v1/closures", closure),
+        ("promote every child", "POST", f"/v1/school-years/{YEAR}/promotion", {}),
+        ("undo that", "DELETE", f"/v1/school-years/{YEAR}/promotion", None),
+        ("a club's 出席簿 as PDF", "GET", register, None),
+    ):
+        start = time.perf_counter()
+        client.request(method, path, json=body).raise_for_status()
+        show(f"  {name}, once", time.perf_counter() - start, "s")
 
 
 def _run(commands: Commands, line: str) -> tuple[float, float, str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import astuple
 from sqlalchemy import and_, exists, func, or_, select
 
 from common.attendance.stays import LONGEST_SHIFT_MS
@@ -102,12 +103,7 @@ def overview(tx: Transaction, tenant: Tenant, search: str, window: Window) -> Ov
     totals[today] = sum(came.values())
     return Overview(
         now,
-        Counts(
-            *(
-                sum(getattr(each, name) for each in counts.values())
-                for name in Counts.__struct_fields__
-            )
-        ),
+        Counts(*map(sum, zip(*map(astuple, counts.values()), strict=True))),
         totals[today],
         [DayTotal(day, totals[day]) for day in Month.of(today).days],
         [kiosk for found in kiosks.values() for kiosk in found if kiosk.troubles],
