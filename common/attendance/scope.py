@@ -35,8 +35,13 @@ def reach(person: str, roster: Roster) -> timedelta:
     return timedelta(days=35 if any(hours.night_shifts for hours in roster.hours) else 2)
 
 
-def touched(placed: Iterable[Placed], roster: Roster) -> dict[str, Days]:
-    """For each person, the days whose stays these events can change."""
+def touched(
+    placed: Iterable[Placed], roster: Roster, corrected: Days = ALL_DAYS
+) -> dict[str, Days]:
+    """For each person, the days whose stays these events can change.
+
+    A correction's target, and whatever it replaces, may lie on any day unless its maker says which.
+    """
     days: dict[str, list[date]] = {}
     day_of, owner_of = roster.zone.day, roster.owner
     for event, at_ms, _ in placed:
@@ -46,8 +51,7 @@ def touched(placed: Iterable[Placed], roster: Roster) -> dict[str, Days]:
         elif isinstance(event, Entry):
             days.setdefault(event.person, []).append(day_of(at_ms))
         elif isinstance(event, Correction):
-            # Its target, and whatever it replaces, may lie on any day.
-            days.setdefault(event.person, []).extend(ALL_DAYS)
+            days.setdefault(event.person, []).extend(corrected)
     return {
         person: Days(min(found), max(found)).widened(reach(person, roster))
         for person, found in days.items()

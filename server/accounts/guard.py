@@ -17,7 +17,7 @@ from server.web.desk import Access, Desk
 async def guard(connection: ASGIConnection[Any, Any, Any, Any], handler: BaseRouteHandler) -> None:
     """A guard, so that it runs before any of the body is read."""
     request: requests.AnyRequest = connection  # type: ignore[assignment]
-    database: Database = request.app.state.database
+    database: Database = request.state.database
     needed, for_programs = handler.opt.get("right"), requests.is_api(request)
     requests.choose_language(request)
     desk = request.state.desk = Desk(request, database)

@@ -15,7 +15,7 @@ import structlog
 import uvicorn
 
 from common.errors import Refusal
-from server.app.routes import build_app
+from server.app.routes import serving_from
 from server.bulk.service import keep_adopting
 from server.core.database import Database
 from server.sync.exchange import Exchange
@@ -25,7 +25,7 @@ class _HttpServer(uvicorn.Server):
     def __init__(self, database: Database) -> None:
         self._database, self._exchange = database, Exchange(database)
         config = uvicorn.Config(
-            build_app(database, self._exchange),
+            serving_from(database, self._exchange),
             lifespan="off",
             log_config=None,
             access_log=False,

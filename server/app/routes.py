@@ -1,15 +1,17 @@
 """The Litestar application: every subject's routes, behind one guard."""
 
 from copy import copy
+from functools import cache
 from importlib.metadata import version
 
 from litestar import Litestar, Router, get
-from litestar.datastructures import CacheControlHeader, State
+from litestar.datastructures import CacheControlHeader
 from litestar.di import Provide
 from litestar.handlers import HTTPRouteHandler
 from litestar.openapi import OpenAPIConfig, ResponseSpec
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ASGIApp, Receive, Scope, Send
 from sqlalchemy import select
 
 from server.accounts import admin_pages
@@ -96,7 +98,19 @@ def _described(handler: HTTPRouteHandler, subject: str) -> HTTPRouteHandler:
     return handler
 
 
-def build_app(database: Database, exchange: Exchange) -> Litestar:
+def serving_from(database: Database, exchange: Exchange) -> ASGIApp:
+    routed = application()
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        scope["state"].update(database=database, exchange=exchange)
+        await routed(scope, receive, send)
+
+    return serve
+
+
+@cache
+def application() -> Litestar:
+    """It holds no state, so that a process which starts many servers builds it once."""
     described = [_described(route, subject) for subject, routes in _API.items() for route in routes]
     guarded = Router(
         "/",
@@ -112,7 +126,6 @@ def build_app(database: Database, exchange: Exchange) -> Litestar:
     )
     return Litestar(
         [guarded, *PROTOCOL],
-        state=State({"database": database, "exchange": exchange}),
         exception_handlers={Exception: error_response},
         request_max_body_size=_MAX_BODY_BYTES,
         logging_config=None,

@@ -177,7 +177,7 @@ def correct_day(
             break
         for direction, minute in missing:
             office.enter(profile.key, direction, minute * MINUTE_MS)
-        record_office(tx, head, office.take())
+        record_office(tx, head, office.take(), Days(day, day))
         stays = _stays(tx, tenant, place.id, profile.key, day)
     if [(crossing, doubt) for crossing, _, doubt in _ends(stays)] != [
         (each, None) for each in wanted

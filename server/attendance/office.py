@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from common.attendance.marks import Doubt
+from common.attendance.scope import ALL_DAYS, Days
 from common.attendance.stays import Stay, overdue
 from common.calendar import Zone
 from common.events import (
@@ -64,8 +65,10 @@ def as_logged(stays: Iterable[Stay | Times], zone: Zone) -> list[str]:
     ]
 
 
-def record_office(tx: Transaction, head: Head, events: Sequence[Event]) -> None:
-    record(tx, [log.Batch(head, [(event, encode_event(event)) for event in events])])
+def record_office(
+    tx: Transaction, head: Head, events: Sequence[Event], corrected: Days = ALL_DAYS
+) -> None:
+    record(tx, [log.Batch(head, [(event, encode_event(event)) for event in events])], corrected)
 
 
 class Office:

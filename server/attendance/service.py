@@ -37,7 +37,7 @@ _CLEAR = ForEach(
 _Work = tuple[Head, Roster, Mapping[str, Days]]
 
 
-def record(tx: Transaction, batches: Sequence[log.Batch]) -> None:
+def record(tx: Transaction, batches: Sequence[log.Batch], corrected: Days = ALL_DAYS) -> None:
     """The one way in for events, from kiosks and from the office alike."""
     heads = {batch.head.facility_id: batch.head for batch in batches}
     rows, changed = log.append(tx, batches)
@@ -45,7 +45,7 @@ def record(tx: Transaction, batches: Sequence[log.Batch]) -> None:
     for at, placed in changed.items():
         head = heads[at]
         roster = roster_of(tx, head)
-        people, today = touched(placed, roster), roster.zone.day(tx.now_ms)
+        people, today = touched(placed, roster, corrected), roster.zone.day(tx.now_ms)
         if any(days.first < today for key, days in people.items() if key.startswith("child")):
             head.past_stamp = head.stamp
         work.append((head, roster, people))

@@ -25,7 +25,7 @@ def _endpoint(name: str, answer: Answer) -> ASGIRouteHandler:
     async def handle(scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST":
             raise MethodNotAllowedException
-        body = pack(await answer(scope["litestar_app"].state["exchange"], scope, receive))
+        body = pack(await answer(scope["state"]["exchange"], scope, receive))
         headers = [(b"content-type", _CONTENT_TYPE), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": body, "more_body": False})

@@ -64,5 +64,5 @@ def _for_a_browser(request: AnyRequest, status: int, error: Error) -> Response[A
         return see("/login", back=asked != "/" and asked)
     if request.method == "GET" and error.code == "password_change_required":
         return see("/password")
-    desk = request.state.get("desk") or Desk(request, request.app.state.database)
+    desk = request.state.get("desk") or Desk(request, request.state.database)
     return desk.page("web/error.html", status, error=error)

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from server.accounts.organisations import create_organisation
-from server.app.routes import build_app
+from server.app.routes import application
+from server.app.wiring import EXPORTERS, IMPORTERS
 from server.core.rights import Right
 from tests.support.club import FILES, HANA, STRAY
 
@@ -221,8 +222,8 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
             assert reply.is_success, (role, method, path, reply.text)
 
 
-def console_routes(office):
-    for route in build_app(office.database, None).routes:
+def console_routes():
+    for route in application().routes:
         if not route.path.startswith(("/v1", "/health", "/schema")):
             yield from ((method, route.path) for method in route.methods - {"OPTIONS"})
 
@@ -236,7 +237,7 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
         "kind": "children",
         "status": "all",
     }
-    for method, path in console_routes(office):
+    for method, path in console_routes():
         (least, *_) = (
             role
             for role, patterns in CONSOLE.items()
@@ -277,8 +278,6 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
 
 
 async def test_a_manager_gets_only_their_own_facilitys_rows_from_every_file(office, walk):
-    from server.app.wiring import EXPORTERS, IMPORTERS
-
     neighbour = walk[0]["neighbour"]
     await office.bill()
     for kind in EXPORTERS:
