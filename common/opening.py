@@ -1,6 +1,6 @@
 """Which kind of day a date is at a facility, and so when it opens and closes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, time
 from enum import StrEnum
 from typing import Protocol, TypeVar
@@ -60,24 +60,27 @@ class Dated(Protocol):
 D = TypeVar("D", bound=Dated)
 
 
+def _holding(periods: Iterable[D], day: date) -> list[D]:
+    return [each for each in periods if each.starts <= day <= each.ends]
+
+
 def most_specific(periods: Iterable[D], day: date) -> D | None:
     """The shortest of the periods that hold the day: an exception is shorter than its rule."""
-    holding = (each for each in periods if each.starts <= day <= each.ends)
+    holding = _holding(periods, day)
     return min(holding, key=lambda each: (each.ends - each.starts, day - each.starts), default=None)
 
 
 def kind_of_day(
-    day: date, hours: Hours, periods: Iterable[Period], *, public_holiday: bool = False
+    day: date, hours: Hours, periods: Collection[Period], *, public_holiday: bool = False
 ) -> DayKind:
-    holding = [each for each in periods if each.starts <= day <= each.ends]
-    kinds = {each.kind for each in holding}
+    kinds = {each.kind for each in _holding(periods, day)}
     for overriding in (DayKind.CLOSED, DayKind.SPECIAL_OPENING):
         if overriding in kinds:
             return overriding
     new_year = not (1, 3) < (day.month, day.day) < (12, 29)
     if public_holiday or new_year or WEEK[day.weekday()] not in hours.weekdays:
         return DayKind.CLOSED
-    period = most_specific(holding, day)
+    period = most_specific(periods, day)
     if period and period.kind is DayKind.SCHOOL_DAY:
         return period.kind
     if day.weekday() >= _SATURDAY:

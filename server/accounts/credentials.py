@@ -41,20 +41,30 @@ class TokenShown:
     expires: datetime | None
 
 
+def tenant_of(account: Any) -> Tenant:
+    """Of a row of WITH_ORGANISATION, acting as that account."""
+    return Tenant(account.organisation_id, account.code, account.zone_name, account.login)
+
+
+def employments(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Any:
+    """A query for those people's spells that have not ended, the earliest first."""
+    query = select(*SPELL.c["person", "facility_id", "starts"]).filter_by(organisation_id=tenant.id)
+    current = SPELL.c.person.in_(keys), SPELL.c.ends >= tenant.zone.day(tx.now_ms)
+    return query.where(*current).order_by(SPELL.c.starts)
+
+
 def caller_for(
     tx: Transaction, account: Any, scopes: Collection[str] = tuple(Right)
 ) -> Caller | None:
     """What a row of WITH_ORGANISATION may do today; None if it may not sign in at all."""
     role, postings = Role(account.role), []
-    tenant = Tenant(account.organisation_id, account.code, account.zone_name, account.login)
+    tenant = tenant_of(account)
     if account.person:
-        today = tenant.zone.day(tx.now_ms)
-        query = select(SPELL.c.facility_id, SPELL.c.starts).where(SPELL.c.ends >= today)
-        query = query.filter_by(organisation_id=tenant.id, person=account.person)
-        if (spell := tx.connection.execute(query.order_by(SPELL.c.starts)).first()) is None:
+        spell = tx.connection.execute(employments(tx, tenant, [account.person])).first()
+        if spell is None:
             return None
         postings = [(spell.facility_id, role)]
-        if spell.starts > today:  # not yet begun, or between two employments
+        if spell.starts > tenant.zone.day(tx.now_ms):  # not yet begun, or between employments
             scopes = {Right.ACCOUNT}.intersection(scopes)
     if role is not Role.ADMIN:
         further = select(POSTING.c.facility_id, POSTING.c.role).filter_by(account_id=account.id)

@@ -11,7 +11,7 @@ from sqlalchemy import or_, select
 
 from common.errors import Refusal
 from common.japanese import fold, searchable
-from common.roster import PersonKind, person_key
+from common.roster import PersonKind, kind_of, person_key
 from common.words import say, word
 from schema.server.accounts import ACCOUNT, POSTING
 from schema.server.roster import FACILITY, PERSON, SPELL
@@ -63,6 +63,10 @@ class Account(Struct):
     two_step: bool
     version: str = ""
 
+    @property
+    def changeable(self) -> list[Any]:
+        return [self.name, self.role, self.active, self.postings]
+
 
 @dataclass(frozen=True)
 class AddedAccount:
@@ -113,16 +117,14 @@ def insert_account(
 
 
 def _staff(tx: Transaction, tenant: Tenant, number: str) -> dict[str, Any]:
-    mine = {"organisation_id": tenant.id, "person": person_key(PersonKind.STAFF, fold(number))}
-    query = select(*PERSON.c["public_id", "name"]).join_from(SPELL, PERSON)
-    query = query.where(
-        SPELL.c.ends >= tenant.zone.day(tx.now_ms), *(SPELL.c[c] == v for c, v in mine.items())
-    )
+    key = person_key(PersonKind.STAFF, fold(number))
+    query = credentials.employments(tx, tenant, [key])
+    query = query.join(PERSON).add_columns(*PERSON.c["public_id", "name"])
     if (person := tx.connection.execute(query).first()) is None:
         raise not_found(word("在職中の職員"), number)
-    if tx.connection.scalar(select(ACCOUNT.c.id).filter_by(**mine)):
+    if tx.connection.scalar(select(ACCOUNT.c.id).filter_by(organisation_id=tenant.id, person=key)):
         raise Refusal("already_exists", say("この職員のアカウントは、すでにあります"))
-    return {"login": person.public_id, "name": person.name, "person": mine["person"]}
+    return {"login": person.public_id, "name": person.name, "person": key}
 
 
 def _outsider(tx: Transaction, tenant: Tenant, new: NewAccount) -> dict[str, Any]:
@@ -154,10 +156,7 @@ def _post(
 
 
 def _employed(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> set[str]:
-    query = (
-        select(SPELL.c.person).filter_by(organisation_id=tenant.id).where(SPELL.c.person.in_(keys))
-    )
-    return set(tx.connection.scalars(query.where(SPELL.c.ends >= tenant.zone.day(tx.now_ms))))
+    return set(tx.connection.scalars(credentials.employments(tx, tenant, keys)))
 
 
 def _shown(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Account]:
@@ -173,19 +172,20 @@ def _shown(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Account
         postings[account_id].append(Posting(code, role))
     accounts = [
         Account(
-            *(row.login, row.name, Role(row.role), row.person and row.person.partition(":")[2]),
-            *(
-                row.household,
-                postings[row.id],
-                row.active and row.person in employed,
-                row.first_password,
-            ),
+            login=row.login,
+            name=row.name,
+            role=Role(row.role),
+            staff_number=row.person and row.person.partition(":")[2],
+            household=row.household,
+            postings=postings[row.id],
+            active=row.active and row.person in employed,
+            first_password=row.first_password,
             two_step=row.totp_step is not None,
         )
         for row in rows
     ]
     for account in accounts:
-        account.version = version_of([account.name, account.role, account.active, account.postings])
+        account.version = version_of(account.changeable)
     return accounts
 
 
@@ -214,7 +214,7 @@ def get_account(tx: Transaction, tenant: Tenant, login: str) -> Account:
 def change_account(tx: Transaction, tenant: Tenant, login: str, change: AccountChange) -> Account:
     lock_organisation(tx, tenant)
     (before,) = _shown(tx, tenant, [row := _row(tx, tenant, login)])
-    refuse_stale(change.version, [before.name, before.role, before.active, before.postings])
+    refuse_stale(change.version, before.changeable)
     role = before.role if change.role is UNSET else change.role
     active = before.active if change.active is UNSET else change.active
     name = before.name if change.name is UNSET else filled(change.name, word("氏名"))
@@ -270,7 +270,7 @@ def reset_account(tx: Transaction, tenant: Tenant, login: str) -> ResetLink:
 
 
 def _of_staff(tenant: Tenant, keys: Collection[str]) -> Any:
-    staff = [key for key in keys if key.startswith(PersonKind.STAFF)]
+    staff = [key for key in keys if kind_of(key) is PersonKind.STAFF]
     query = select(ACCOUNT).filter_by(organisation_id=tenant.id, active=True)
     return query.where(ACCOUNT.c.person.in_(staff))
 

@@ -63,7 +63,7 @@ async def sign_in(
         if account is None:
             return _wrong(signed_in)
         caller = credentials.caller_for(tx, account)
-        tenant = Tenant(account.organisation_id, account.code, account.zone_name, login)
+        tenant = credentials.tenant_of(account)
         refusal = None
         if not (right and caller and account.password_hash == stored):
             refusal = _wrong(signed_in)

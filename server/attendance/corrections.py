@@ -109,7 +109,9 @@ def _shown(
 ) -> PersonDay:
     profile, roster, stays = opened
     return PersonDay(
-        *(place.code, place.name, day),
+        facility=place.code,
+        facility_name=place.name,
+        day=day,
         **profile.picked("kind", "number", "name"),
         version=version_of(stays),
         stays=[shown_stay(tx, tenant, place.code, stay) for stay in stays],
@@ -121,11 +123,10 @@ def _facts(
     tx: Transaction, at: int, roster: Roster, person: str, day: date, stays: Sequence[Stay]
 ) -> list[Fact]:
     zone, counting = roster.zone, {end for stay in stays for end in (stay.start_id, stay.end_id)}
-    placed = log.read_slices(tx, [(at, *each) for each in needed(person, Days(day, day), roster)])[
-        at
-    ]
+    slices = [(at, *each) for each in needed(person, Days(day, day), roster)]
+    placed = sorted(log.read_slices(tx, slices)[at], key=lambda each: (each[1], each[0].id))
     facts, times = [], {}
-    for event, at_ms, _ in sorted(placed, key=lambda each: (each[1], each[0].id)):
+    for event, at_ms, _ in placed:
         if zone.day(at_ms) != day and event.id not in counting:
             continue
         counts, when = event.id in counting, zone.local(at_ms)
@@ -141,7 +142,7 @@ def _facts(
         else:
             continue
         times[event.id] = when
-    for event, made_ms, _ in sorted(placed, key=lambda each: (each[1], each[0].id)):
+    for event, made_ms, _ in placed:
         if isinstance(event, Correction) and event.target in times:
             when = zone.local(event.at_ms) if event.at_ms else times[event.target]
             said = (event.by, event.reason, zone.local(made_ms))

@@ -11,7 +11,7 @@ from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
 from common.japanese import searchable
-from common.roster import PersonKind
+from common.roster import PersonKind, kind_of
 from schema.server.roster import VISIT
 from server.attendance.office import clocks, review_reasons
 from server.attendance.service import read_stays
@@ -70,7 +70,7 @@ def lines_of(
     for where, stay in read_stays(tx, linked, kind, days):
         if where == at or stay.person in followed:
             stays[stay.person].append((where, stay))
-    keys = [key for key in {*own, *invited, *stays} if key.startswith(kind or "")]
+    keys = [key for key in {*own, *invited, *stays} if kind in (None, kind_of(key))]
     lines = []
     for key, profile in load_profiles(tx, tenant, keys).items():
         spells = [terms for *_, terms in profile.spells(*days)]

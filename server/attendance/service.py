@@ -11,7 +11,7 @@ from common.attendance import stays_from
 from common.attendance.marks import Doubt
 from common.attendance.scope import ALL_DAYS, Days, needed, reach, touched
 from common.attendance.stays import Stay
-from common.roster import PersonKind, Roster
+from common.roster import PersonKind, Roster, kind_of
 from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.attendance import STAY, stay_of_kind
 from server.attendance import strays
@@ -46,7 +46,7 @@ def record(tx: Transaction, batches: Sequence[log.Batch], corrected: Days = ALL_
         head = heads[at]
         roster = roster_of(tx, head)
         people, today = touched(placed, roster, corrected), roster.zone.day(tx.now_ms)
-        if any(days.first < today for key, days in people.items() if key.startswith("child")):
+        if any(d.first < today and kind_of(key) is PersonKind.CHILD for key, d in people.items()):
             head.past_stamp = head.stamp
         work.append((head, roster, people))
         strays.recount(tx, head, roster, strays.among(placed, roster))

@@ -78,8 +78,8 @@ class Appended(NamedTuple):
 def append(tx: Transaction, batches: Sequence[Batch]) -> Appended:
     """Stores the events whose ids are new, and moves the heads for the caller to save."""
     batches = _without_replays(tx, batches)
-    timelines, changed = _timelines(tx, batches)
     stamp, now_ms = new_stamp(), tx.now_ms
+    timelines, changed = _kept_timelines(tx, batches, stamp)
     rows = []
     for batch in batches:
         head, sender, kiosk_id = batch.head, batch.sender, batch.kiosk_id
@@ -120,6 +120,31 @@ def _without_replays(tx: Transaction, batches: Sequence[Batch]) -> list[Batch]:
         if events:
             fresh.append(Batch(batch.head, events, batch.kiosk_id, batch.sender))
     return fresh
+
+
+# By facility: the stamp of its last commit, that commit's boots, and their timeline.
+_last_timelines: dict[int, tuple[str, set[str], Timeline]] = {}
+
+
+def _kept_timelines(
+    tx: Transaction, batches: Sequence[Batch], stamp: str
+) -> tuple[dict[int, Timeline], dict[int, list[Placed]]]:
+    """While a head has the stamp that this process gave it, nobody has added a tie."""
+    boots: dict[int, set[str]] = defaultdict(set)
+    outdated = set()
+    for batch in batches:
+        at = batch.head.facility_id
+        boots[at].update([event.boot for event, _ in batch.events])
+        kept = _last_timelines.get(at)
+        same = kept and kept[0] == batch.head.stamp and boots[at] <= kept[1]
+        if not same or Tie in {type(event) for event, _ in batch.events}:
+            outdated.add(at)
+    timelines, changed = _timelines(tx, [b for b in batches if b.head.facility_id in outdated])
+    for at, names in boots.items():
+        if at not in outdated:
+            _, names, timelines[at] = _last_timelines[at]
+        _last_timelines[at] = stamp, names, timelines[at]
+    return timelines, changed
 
 
 def _timelines(

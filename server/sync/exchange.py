@@ -25,6 +25,8 @@ from server.sync import kiosks, service
 
 # Bounds how long one commit holds the lock, and how much is unpacked at a time.
 _GROUP_EVENTS = 2_000
+# A crowd in one group would move in step, and the database would idle while its replies are sent.
+_GROUP_PUSHES = 100
 
 Outcome = service.Accepted | Exception
 
@@ -99,7 +101,7 @@ class Exchange:
         while True:
             await self._queued.wait()
             group, size = [], 0
-            while self._queue and size < _GROUP_EVENTS:
+            while self._queue and size < _GROUP_EVENTS and len(group) < _GROUP_PUSHES:
                 waiting = self._queue.popleft()
                 try:
                     push = service.Push(waiting.token_digest, unpack(waiting.packed, PushRequest))

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import msgspec
 from sqlalchemy import Text, bindparam, select
@@ -91,6 +92,7 @@ class Accepted(msgspec.Struct, gc=False):
 
 _HEAD_COLUMNS = len(FEED.columns)
 _CONTACT = ("seen_ms", "device", "pending", "cloned_ms", "reader", "clock_minutes")
+_contact_of = attrgetter(*_CONTACT)
 _TOKENS = Keys(Text)
 _KIOSKS = (
     select(FEED, *KIOSK.c[("id", "token_digest", *_CONTACT)])
@@ -159,7 +161,7 @@ def take_pushes(tx: Transaction, pushes: Sequence[Push]) -> list[Accepted | Refu
                 _keep_for_review(tx, kiosk, push.unusable)
             batches.append(log.Batch(kiosk.head, push.events, kiosk.id, push.request.sender))
             if kiosk.note_contact(push.request, tx.now_ms):
-                seen.append((*msgspec.structs.astuple(kiosk)[3:], kiosk.id))
+                seen.append((*_contact_of(kiosk), kiosk.id))
     record(tx, batches)
     _SEEN(tx.connection, seen)
     return [
