@@ -49,3 +49,8 @@ def _decimal_bytes(digits: str) -> bytes:
             if int(digits) < 256**size and len(digits) <= len(str(256**size)):
                 return int(digits).to_bytes(size)
     raise ValueError(say("{digits}は10進数のカードIDではありません", digits=quoted(digits)))
+
+
+def is_random(card: str) -> bool:
+    """The prefixes under which phones and some bank cards make up a new id for each read."""
+    return bool(re.fullmatch("08.{6}|0[15]FE.{12}", card))

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from common.events import Entry, Event, Lunch, Tie, TimeSource
+from common.events import DayNote, Entry, Event, Tie, TimeSource
 
 # A wall clock this close to a tie is as good as the tie, which carries the network's delay.
 TOLERANCE_MS = 2_000
@@ -46,7 +46,7 @@ class Timeline:
         return at_ms, source is not TimeSource.GUESS and not trusted
 
     def place(self, event: Event) -> Placed:
-        if isinstance(event, (Entry, Lunch)):
+        if isinstance(event, (Entry, DayNote)) and event.at_ms is not None:
             return event, event.at_ms, True
         at_ms, known = self.time(event.wall_ms, event.boot, event.uptime_ms, event.trusted)
         return event, at_ms, known

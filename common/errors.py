@@ -34,6 +34,10 @@ class Refusal(Exception):
         return "\n".join([self.message, *(f"  {fault}" for fault in self.faults)])
 
 
+def forbidden() -> Refusal:
+    return Refusal("forbidden", say("この操作をする権限がありません"))
+
+
 def quoted(text: str) -> str:
     """Somebody's text for use in a message: short, and unable to steer a terminal."""
     shown = "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text[:60])

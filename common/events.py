@@ -16,9 +16,13 @@ OFFICE = ""  # the boot of an event that was made on the server
 EventId = Annotated[str, Meta(pattern=r"^[0-9a-f]{16}-[0-9a-f]{8}\Z")]
 Boot = Annotated[str, Meta(pattern=r"^[0-9a-f]{0,32}\Z")]
 CardId = Annotated[str, Meta(pattern=cards.PATTERN)]
-PersonKey = Annotated[str, Meta(pattern=r"^(child|staff|resident):[^\x00-\x1f]{1,40}\Z")]
+_PERSON = r"^(child|staff|resident):[^\x00-\x1f]{1,40}\Z"
+PersonKey = Annotated[str, Meta(pattern=_PERSON)]
 Millis = Annotated[int, Meta(ge=0, le=LAST_INSTANT_MS)]
-Words = Annotated[str, Meta(min_length=1, max_length=500)]
+Words = Annotated[str, Meta(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
+# Its cost is bounded, because the facility's other kiosks will run it.
+PinHash = Annotated[str, Meta(pattern=r"^\$argon2id\$v=19\$m=\d{4,5},t=\d,p=1\$[\w+/$]{30,100}\Z")]
 
 
 class Direction(StrEnum):
@@ -45,6 +49,38 @@ class TimeSource(StrEnum):
     GUESS = "guess"  # keeps taps in order and near their day; their time stays unknown
 
 
+class MealKind(StrEnum):
+    SNACK = "snack"
+    LUNCH = "lunch"
+    DINNER = "dinner"
+
+
+class Outlook(StrEnum):
+    USUAL = "usual"  # takes back an earlier word
+    ABSENT = "absent"
+    COMING = "coming"
+    OUTING = "outing"  # 中抜け: leaves, and is to come back
+
+
+class Topic(StrEnum):
+    """The parts of a day's 業務日誌."""
+
+    WEATHER = "weather"
+    SNACK = "snack"
+    ACTIVITIES = "activities"
+    INCIDENTS = "incidents"
+    HANDOVER = "handover"
+    CLOSING = "closing"
+
+
+class Finding(StrEnum):
+    """In a roll call. Of two kiosks' words that did not know of each other, the later one here."""
+
+    MISSING = "missing"
+    FOUND = "found"
+    HANDED = "handed"
+
+
 class Stamp(TypedDict):
     """What a machine's clocks read at one moment."""
 
@@ -63,9 +99,9 @@ class _Event(Struct, frozen=True, kw_only=True, gc=False, omit_defaults=True, ta
 
 
 class Read(_Event, frozen=True, kw_only=True, tag="read"):
-    """A card was read: repeats and unknown cards too."""
+    """A card was read: repeats and unknown cards too. A name that was picked is read as its key."""
 
-    card: CardId
+    card: Annotated[str, Meta(pattern=f"{cards.PATTERN}|{_PERSON}")]
     # Stored with the read, so that changing the setting does not rewrite the past.
     repeat_s: Annotated[int, Meta(ge=0, le=3600)]
     shown: Direction | None = None  # None: the kiosk did not know the card
@@ -82,7 +118,7 @@ class Entry(_Event, frozen=True, kw_only=True, tag="entry"):
 
     person: PersonKey
     direction: Direction
-    at_ms: Millis
+    at_ms: Millis | None  # None: as this was made, which the kiosk may not yet be able to date
     by: Words
     reason: Words
 
@@ -103,13 +139,91 @@ class Correction(_Event, frozen=True, kw_only=True, tag="correction"):
             raise ValueError("a new time needs its direction")
 
 
-class Lunch(_Event, frozen=True, kw_only=True, tag="lunch"):
-    """Whether a child had the club's lunch on the day of `at_ms`. The last word holds."""
+class DayNote(_Event, frozen=True, kw_only=True):
+    """A word on the day of `at_ms`. Clocks may be wrong, so the highest revision is the last."""
+
+    at_ms: Millis
+    revision: Count
+    by: Words
+
+
+class Meal(DayNote, frozen=True, kw_only=True, tag="meal"):
+    person: PersonKey
+    meal: MealKind
+    served: bool
+
+
+class Expectation(DayNote, frozen=True, kw_only=True, tag="expectation"):
+    """What staff know of a child's day that the roster does not."""
 
     person: PersonKey
-    at_ms: Millis
-    served: bool
+    outlook: Outlook
+    reason: Words | None = None
+    due_ms: Millis | None = None  # when to raise the alert; None: never
+    stays: Count = 0  # an outing follows this many of the day's stays
+
+
+class Placement(DayNote, frozen=True, kw_only=True, tag="placement"):
+    """The unit in which a staff member works that day."""
+
+    person: PersonKey
+    unit: Words
+
+
+class Journal(DayNote, frozen=True, kw_only=True, tag="journal"):
+    topic: Topic
+    lines: Annotated[tuple[Words, ...], Meta(max_length=30)]
+
+
+class RollMark(_Event, frozen=True, kw_only=True, tag="roll_mark"):
+    """A roll call begins with one for each person inside, as missing."""
+
+    call: EventId
+    person: PersonKey
+    finding: Finding
+    revision: Count
     by: Words
+    to: Words | None = None
+
+
+class RollEnd(_Event, frozen=True, kw_only=True, tag="roll_end"):
+    call: EventId
+    occasion: Words
+    by: Words
+
+
+class SignIn(_Event, frozen=True, kw_only=True, tag="sign_in"):
+    person: PersonKey
+    right: bool
+    pin: Words  # tells one PIN from the next, so that a new one starts with no failures
+
+
+class Request(_Event, frozen=True, kw_only=True):
+    """A change to the roster. It holds at its own kiosk until the server gives a verdict."""
+
+    person: PersonKey
+    by: Words
+
+
+class CardGrant(Request, frozen=True, kw_only=True, tag="card_grant"):
+    card: CardId
+    loan: bool = False  # for that day only
+
+
+class CardWithdrawal(Request, frozen=True, kw_only=True, tag="card_withdrawal"):
+    card: CardId
+    reason: Words
+
+
+class PinChange(Request, frozen=True, kw_only=True, tag="pin_change"):
+    pin: PinHash
+
+
+class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):
+    """The roster now has what comes of a request."""
+
+    request: EventId
+    problem: Words | None = None
 
 
 class Tie(_Event, frozen=True, kw_only=True, tag="tie"):
@@ -120,7 +234,11 @@ class Tie(_Event, frozen=True, kw_only=True, tag="tie"):
     by: Words | None = None
 
 
-Event = Read | Entry | Correction | Lunch | Tie
+Event = (
+    (Read | Entry | Correction | Tie | SignIn | RollMark | RollEnd)
+    | (Meal | Expectation | Placement | Journal)
+    | (CardGrant | CardWithdrawal | PinChange | Verdict)
+)
 
 encode_event = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
@@ -139,30 +257,3 @@ class EventIds:
 
     def next(self) -> str:
         return f"{self.run}-{next(self._counter):08x}"
-
-
-# A log files each event under one subject, so that one index finds all that a person's day needs.
-
-
-def corrections_of(person: str) -> str:
-    return f"correction/{person}"
-
-
-def lunches_of(person: str) -> str:
-    return f"lunch/{person}"
-
-
-def ties_of(boot: str) -> str:
-    return f"tie/{boot}"
-
-
-def subject_of(event: Event) -> str:
-    if isinstance(event, Read):
-        return event.card
-    if isinstance(event, Entry):
-        return event.person
-    if isinstance(event, Correction):
-        return corrections_of(event.person)
-    if isinstance(event, Lunch):
-        return lunches_of(event.person)
-    return ties_of(event.boot)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_right
 
 import jaconv
 
@@ -44,3 +45,14 @@ def katakana(text: str) -> str:
 def searchable(text: str) -> str:
     """The form in which names are searched: one kana, one width, one case, no spaces."""
     return "".join(katakana(fold(text)).upper().translate(_VARIANTS).split())
+
+
+KANA_ROWS = "あかさたなはまやらわ"
+_ROW_STARTS = "ぁかさたなはまゃらゎゔ"
+
+
+def kana_row(reading: str) -> str | None:
+    """The row of the syllabary under which a name is listed; None if it does not begin in kana."""
+    first = unicodedata.normalize("NFD", hiragana(fold(reading)))[:1]
+    row = bisect_right(_ROW_STARTS, first) - 1
+    return KANA_ROWS[row] if 0 <= row < len(KANA_ROWS) else None

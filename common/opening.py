@@ -27,6 +27,16 @@ class Period(Struct, frozen=True, gc=False):
     kind: DayKind
 
 
+class Arrival(Struct, frozen=True, gc=False):
+    """When a grade is expected, on some weekdays of a period."""
+
+    starts: date
+    ends: date
+    grade: int
+    weekdays: str
+    arrives: time
+
+
 class Hours(Struct, frozen=True, gc=False):
     """A facility's timetable from a date. A closing time left out is the school day's."""
 
@@ -41,6 +51,9 @@ class Hours(Struct, frozen=True, gc=False):
     full_day_closes: time | None = None
     lunch_at: time = time(12, 20)
     dinner_at: time = time(19)
+    late_minutes: int = 10  # past a grade's expected arrival, before the alert
+    due_by: time = time(16)  # for a grade with no expected arrival
+    full_day_due_by: time = time(10)
 
     def of(self, kind: DayKind) -> tuple[time, time]:
         if kind in (DayKind.SCHOOL_DAY, DayKind.CLOSED):
@@ -86,3 +99,18 @@ def kind_of_day(
     if day.weekday() >= _SATURDAY:
         return DayKind.SATURDAY
     return period.kind if period else DayKind.SCHOOL_DAY
+
+
+def expected_arrivals(
+    day: date, kind: DayKind, rules: Iterable[Arrival], periods: Iterable[Period]
+) -> dict[int, time]:
+    """By grade. Of two rules as long as each other, the one for fewer weekdays holds."""
+    weekday = WEEK[day.weekday()]
+    rules = [rule for rule in rules if kind is not DayKind.CLOSED and weekday in rule.weekdays]
+    off = most_specific((period for period in periods if period.kind is kind), day)
+    if off and kind is not DayKind.SCHOOL_DAY:  # the term's times would miss a morning's absence
+        rules = [rule for rule in rules if off.starts <= rule.starts and rule.ends <= off.ends]
+    rules.sort(key=lambda rule: (len(rule.weekdays), rule.arrives))
+    grades = sorted({rule.grade for rule in rules})
+    found = (most_specific((r for r in rules if r.grade == grade), day) for grade in grades)
+    return {rule.grade: rule.arrives for rule in found if rule}

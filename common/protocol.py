@@ -8,7 +8,7 @@ from msgspec import Meta, Raw, Struct
 
 from common.calendar import DAY_MS
 from common.errors import Refusal
-from common.events import Millis
+from common.events import Count, Millis
 from common.roster import Roster
 
 VERSION = 1
@@ -25,7 +25,6 @@ MAX_WAIT_S = 25
 KEEP_MS = 90 * DAY_MS
 
 Hex = Annotated[str, Meta(pattern=r"^[0-9a-f]{0,32}\Z")]
-Count = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
 class Cursor(Struct, frozen=True):

@@ -1,13 +1,13 @@
-"""What a door needs to know of its facility: the hours, and whose card is whose, with dates."""
+"""What a door needs to know of its facility: the hours, the people and their cards, with dates."""
 
-from datetime import date
-from enum import StrEnum
+from datetime import date, time
+from enum import IntEnum, StrEnum
 from functools import cached_property
 
 from msgspec import Struct
 
 from common.calendar import Zone, zone_named
-from common.opening import Hours, Period, kind_of_day
+from common.opening import Arrival, DayKind, Hours, Period, kind_of_day
 
 
 class PersonKind(StrEnum):
@@ -28,18 +28,64 @@ def kind_of(person: str) -> PersonKind:
     return _KINDS[person.partition(":")[0]]
 
 
+def is_name(card: str) -> bool:
+    """Whether a read's card is really a person's key."""
+    return ":" in card
+
+
 class Holding(Struct, frozen=True, order=True, gc=False):
     card: str
     from_ms: int
     until_ms: int
 
 
-class Member(Struct, frozen=True, gc=False):
+class Rank(IntEnum):
+    """What a staff member may do at a kiosk. Each may do all that the one before may."""
+
+    ASSISTANT = 1
+    STAFF = 2
+    MANAGER = 3
+
+
+class Spell(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A run of days on which somebody belongs at this facility with the same terms."""
+
+    starts: date
+    ends: date
+    visitor: bool = False
+    unit: str | None = None
+    grade: int | None = None
+    household: str | None = None
+    weekdays: str | None = None
+    leaves_at: time | None = None
+    collected_by: str | None = None
+    rank: Rank | None = None
+    qualified: bool = False  # as a 支援員
+
+
+class Care(Struct, frozen=True, gc=False, omit_defaults=True):
+    allergies: str | None = None
+    guardian: str | None = None
+    emergency_phone: str | None = None
+    barred: str | None = None  # who must not collect the child
+
+
+class Member(Struct, frozen=True, gc=False, omit_defaults=True):
     key: str
     name: str
     kana: str
     last: date  # their last day at this facility
     holdings: tuple[Holding, ...]
+    spells: tuple[Spell, ...] = ()
+    away: tuple[tuple[date, date], ...] = ()  # the days on which another facility hosts them
+    care: Care = Care()
+    pin: str | None = None
+
+    def spell_on(self, day: date) -> Spell | None:
+        return next((spell for spell in self.spells if spell.starts <= day <= spell.ends), None)
+
+    def cards_at(self, at_ms: int) -> list[Holding]:
+        return [held for held in self.holdings if held.from_ms <= at_ms < held.until_ms]
 
 
 class Roster(Struct, frozen=True, dict=True):
@@ -48,6 +94,10 @@ class Roster(Struct, frozen=True, dict=True):
     hours: tuple[Hours, ...]  # by start date; the first also covers all earlier days
     members: tuple[Member, ...]
     periods: tuple[Period, ...] = ()  # without closures, which change no closing time
+    closures: tuple[Period, ...] = ()
+    arrivals: tuple[Arrival, ...] = ()
+    holidays: tuple[date, ...] = ()  # public ones
+    nfc: bool = True
 
     @cached_property
     def zone(self) -> Zone:
@@ -69,7 +119,11 @@ class Roster(Struct, frozen=True, dict=True):
         for from_ms, until_ms, person in self._owners.get(card, ()):
             if from_ms <= at_ms < until_ms:
                 return person
-        return None
+        return card if is_name(card) else None
+
+    def name_of(self, who: str) -> str:
+        """An event names its maker by their key, or in the office by their login."""
+        return self.by_key[who].name if who in self.by_key else who
 
     def cards_of(self, person: str) -> set[str]:
         member = self.by_key.get(person)
@@ -80,6 +134,10 @@ class Roster(Struct, frozen=True, dict=True):
             if hours.starts <= day:
                 return hours
         return self.hours[0]
+
+    def kind_on(self, day: date) -> DayKind:
+        periods, holiday = self.periods + self.closures, day in self.holidays
+        return kind_of_day(day, self.hours_on(day), periods, public_holiday=holiday)
 
     @cached_property
     def _closings(self) -> dict[date, int]:

@@ -7,18 +7,20 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from datetime import datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
 from cyclopts import App, Parameter
 
-from common.attendance.stays import Presence
 from common.commands import run_command
 from common.errors import Refusal, quoted
 from common.japanese import fold, tidy
+from common.standing import State
 from kiosk.clock import SystemClock
+from kiosk.club.clerk import Moment, look
 from kiosk.core import Kiosk
-from kiosk.folder import sole_user
+from kiosk.folder import read_ca, sole_user
 from kiosk.link import CLONED
 from kiosk.readers.supervisor import checked_reader
 from kiosk.settings import Settings
@@ -52,11 +54,13 @@ def pair(
     url: Annotated[str, Parameter(help="サーバーのURL")],
     code: Annotated[str, Parameter(help="okaeri kiosk add が表示したコード")],
     /,
+    *,
+    ca: Annotated[Path | None, Parameter(help="自前の証明書を使うときの CA 証明書（PEM）")] = None,
 ) -> None:
     """サーバーとペアリングし、名簿を受け取る"""
 
     async def work(kiosk: Kiosk) -> None:
-        pairing = await kiosk.pair(url, code)
+        pairing = await kiosk.pair(url, code, read_ca(ca or kiosk.settings.ca))
         status = kiosk.status()
         print(
             f"{status.facility_name}（{pairing.facility}）の端末になりました。名簿は{status.people}人です。"
@@ -115,8 +119,11 @@ def status(*, json: Annotated[bool, Parameter(help="JSON で表示する")] = Fa
 
     async def work(kiosk: Kiosk) -> None:
         found, pairing, damaged = kiosk.status(), kiosk.pairing, kiosk.store.set_aside()
-        people = kiosk.whereabouts()
-        inside, unsure = people[Presence.INSIDE], people[Presence.UNSURE]
+        lines = look(kiosk, Moment.day).by_key.values() if found.facility_name else ()
+        inside, unsure = (
+            [line.member.name for line in lines if line.state is state]
+            for state in (State.INSIDE, State.UNSURE)
+        )
         if json:
             where = {
                 "paired": pairing is not None,

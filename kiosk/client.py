@@ -2,6 +2,7 @@
 
 import ipaddress
 import ssl
+from collections.abc import Callable
 from contextlib import aclosing
 from enum import StrEnum
 from functools import cache
@@ -13,10 +14,11 @@ import msgspec
 from common import protocol
 from common.errors import Refusal, quoted
 from common.protocol import Message, pack, unpack
+from common.words import say
+from kiosk import tls
 
 _TIMEOUTS = httpx.Timeout(protocol.MAX_WAIT_S + 30, connect=10).as_dict()
 _MAX_REPLY_BYTES = 32_000_000
-_OUT_OF_DATE = (9, 10)  # OpenSSL: a certificate is not yet valid, or has expired
 
 
 class Trouble(StrEnum):
@@ -42,7 +44,9 @@ def checked_url(text: str) -> httpx.URL:
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise Refusal("bad_url", f"{quoted(text)}はサーバーのURL（https://…）ではありません")
+        raise Refusal(
+            "bad_url", say("{text}はサーバーのURL（https://…）ではありません", text=quoted(text))
+        )
     if url.scheme == "http" and not _is_loopback(url.host):
         raise Refusal(
             "bad_url",
@@ -62,8 +66,14 @@ def _is_loopback(host: str) -> bool:
 class Client:
     """On httpx's transport: its client adds cookies and redirects, which sync must not have."""
 
-    def __init__(self, url: str, token: str | None = None) -> None:
-        base = checked_url(url)
+    def __init__(
+        self,
+        url: str,
+        token: str | None = None,
+        ca: str | None = None,
+        known_time: Callable[[], int | None] = lambda: None,
+    ) -> None:
+        base, self._known_time, self._by_known_time = checked_url(url), known_time, False
         self._url = cache(lambda name: httpx.URL(f"{str(base).rstrip('/')}{protocol.PATH}/{name}"))
         self._headers = httpx.Headers(
             {"Content-Type": protocol.CONTENT_TYPE, "User-Agent": "okaeri"}
@@ -71,18 +81,28 @@ class Client:
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
         if base.scheme == "https":
-            tls = ssl.create_default_context()
+            self._tls = tls.trusting(ca)
             proxy = None if proxy_bypass(base.host) else getproxies().get("https")
         else:
             # No proxy may see plain HTTP, and this context takes no time to load certificates.
-            tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None
+            self._tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), None
         limits = httpx.Limits(keepalive_expiry=75)
-        self._transport = httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits)
+        self._transport = httpx.AsyncHTTPTransport(verify=self._tls, proxy=proxy, limits=limits)
 
     async def close(self) -> None:
         await self._transport.aclose()
 
     async def call(self, name: str, request: msgspec.Struct, reply: type[Message]) -> Message:
+        try:
+            return await self._call(name, request, reply)
+        except Refusal as refusal:
+            if refusal.code != Trouble.CLOCK or self._by_known_time or self._known_time() is None:
+                raise
+        self._by_known_time = True
+        tls.check_dates_by(self._tls, lambda: self._known_time() or 0)
+        return await self._call(name, request, reply)
+
+    async def _call(self, name: str, request: msgspec.Struct, reply: type[Message]) -> Message:
         sent = httpx.Request("POST", self._url(name), headers=self._headers, content=pack(request))
         sent.extensions["timeout"] = _TIMEOUTS
         try:
@@ -108,10 +128,13 @@ def _no_connection(error: BaseException) -> Refusal:
         cause = cause.__cause__ or cause.__context__
     if not isinstance(cause, ssl.SSLCertVerificationError):
         why = str(error) or type(error).__name__
-        return Refusal(Trouble.UNREACHABLE, f"サーバーにつながりません（{why}）")
-    if cause.verify_code in _OUT_OF_DATE:
-        message = "サーバーの証明書が有効期間の外です。端末の時計が合っているか確かめてください"
+        return Refusal(Trouble.UNREACHABLE, say("サーバーにつながりません（{why}）", why=why))
+    if cause.verify_code in (tls.NOT_YET_VALID, tls.EXPIRED):
+        message = say(
+            "サーバーの証明書が有効期間の外です。端末の時計が合っているか確かめてください"
+        )
         return Refusal(Trouble.CLOCK, message)
     return Refusal(
-        Trouble.CERTIFICATE, f"サーバーの証明書を信頼できません（{cause.verify_message}）"
+        Trouble.CERTIFICATE,
+        say("サーバーの証明書を信頼できません（{why}）", why=cause.verify_message),
     )

@@ -7,14 +7,12 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from common import protocol
-from common.attendance import stays_from
-from common.attendance.scope import Days, needed
-from common.attendance.stays import Presence, presence
 from common.calendar import DEFAULT_ZONE, Zone, zone_named
 from common.clock import DISPUTE_MS
 from common.errors import Refusal
-from common.events import Direction
+from common.events import Direction, Purpose
 from common.protocol import PairReply, PairRequest
+from common.words import say
 from kiosk import log
 from kiosk.client import Client, Trouble
 from kiosk.clock import Clock
@@ -34,6 +32,7 @@ NOT_PAIRED = Refusal(
 @dataclass(frozen=True)
 class Status:
     facility_name: str | None
+    nfc: bool
     people: int
     pending: int
     now: datetime
@@ -49,14 +48,16 @@ class Kiosk:
         self.link = self._link_for(self.pairing) if self.pairing else None
         self._door = Door(self.recorder, settings.repeat_seconds)
 
-    def tap(self, card: str, chosen: Direction | None = None) -> Greeting:
-        greeting = self._door.tap(card, chosen)
-        self._send_soon()
+    def tap(
+        self, card: str, chosen: Direction | None = None, purpose: Purpose = Purpose.ATTENDANCE
+    ) -> Greeting:
+        greeting = self._door.tap(card, chosen, purpose)
+        self.send_soon()
         return greeting
 
     def answer(self, greeting: Greeting, direction: Direction) -> None:
         self._door.answer(greeting, direction)
-        self._send_soon()
+        self.send_soon()
 
     def reader_changed(self, state: ReaderState) -> None:
         if self.link:
@@ -67,29 +68,12 @@ class Kiosk:
             roster, (now_ms, known) = self.store.roster(connection), self.recorder.now(connection)
             return Status(
                 facility_name=roster.name if roster else None,
+                nfc=roster.nfc if roster else True,
                 people=len(roster.members) if roster else 0,
                 pending=log.count_pending(connection),
                 now=self._zone(connection).local(now_ms),
                 time_known=known,
             )
-
-        return self.store.run(read)
-
-    def whereabouts(self) -> dict[Presence, list[str]]:
-        """Everyone's name under where they are now, as far as this kiosk knows."""
-
-        def read(connection: Connection) -> dict[Presence, list[str]]:
-            found: dict[Presence, list[str]] = {each: [] for each in Presence}
-            if roster := self.store.roster(connection):
-                now_ms, _ = self.recorder.now(connection)
-                today = Days(day := roster.zone.day(now_ms), day)
-                for member in roster.members:
-                    stays = stays_from(
-                        log.read_slices(connection, needed(member.key, today, roster)), roster
-                    )
-                    own = [stay for stay in stays if stay.person == member.key]
-                    found[presence(member.key, own, now_ms, roster.zone)].append(member.name)
-            return found
 
         return self.store.run(read)
 
@@ -101,11 +85,11 @@ class Kiosk:
             now_ms, _ = self.recorder.now(connection)
             if abs(now_ms - told_ms) > DISPUTE_MS:  # a better source disagrees: roll back
                 now = f"{zone.local(now_ms):%Y-%m-%d %H:%M}"
-                raise Refusal(
-                    "time_known", f"時刻はサーバーか NTP で確認済み（{now}）なので、変えません"
-                )
+                message = say("時刻はサーバーか NTP で確認済み（{now}）なので、変えません", now=now)
+                raise Refusal("time_known", message)
 
         self.store.run(confirm)
+        self.send_soon()
 
     async def sync(self) -> None:
         if self.link is None:
@@ -115,14 +99,14 @@ class Kiosk:
     async def keep_in_sync(self) -> None:
         await (self.link.run() if self.link else asyncio.Event().wait())
 
-    async def pair(self, url: str, code: str) -> Pairing:
+    async def pair(self, url: str, code: str, ca: str | None = None) -> Pairing:
         pending = self.store.run(log.count_pending)  # first, lest a bad disk waste the code
-        client = Client(url)
+        client = Client(url, ca=ca, known_time=self._known_time)
         try:
             reply = await client.call("pair", PairRequest(protocol.VERSION, code[:100]), PairReply)
         finally:
             await client.close()
-        new = Pairing(url, reply.token, reply.organisation, reply.facility)
+        new = Pairing(url, reply.token, reply.organisation, reply.facility, ca)
         old = self.store.run(log.read_owner) or (self.pairing.owner if self.pairing else "")
         moving = old not in ("", new.owner)
         if moving and pending:
@@ -156,8 +140,12 @@ class Kiosk:
         return roster.zone if roster else zone_named(DEFAULT_ZONE)
 
     def _link_for(self, pairing: Pairing) -> Link:
-        return Link(self.recorder, Client(pairing.url, pairing.token))
+        return Link(self.recorder, Client(pairing.url, pairing.token, pairing.ca, self._known_time))
 
-    def _send_soon(self) -> None:
+    def _known_time(self) -> int | None:
+        now_ms, known = self.store.run(self.recorder.now)
+        return now_ms if known else None
+
+    def send_soon(self) -> None:
         if self.link:
             self.link.nudge()

@@ -16,6 +16,7 @@ class Pairing(msgspec.Struct, frozen=True):
     token: str
     organisation: str
     facility: str
+    ca: str | None = None  # PEM: the only authority to trust
 
     @property
     def owner(self) -> str:
@@ -59,3 +60,7 @@ def _opened(folder: Path) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def read_ca(file: Path | None) -> str | None:
+    return file.read_text("utf-8-sig", "replace") or " " if file else None  # empty is not "none"

@@ -15,6 +15,7 @@ from kiosk.readers.report import STATE_WORDS, ReaderState
 from kiosk.readers.supervisor import KEYBOARD, supervise
 from kiosk.sound import Cue, Speaker
 from kiosk.store import SET_ASIDE, StorageFailure
+from kiosk.watchdog import report_alive
 
 
 class HeadlessDoor:
@@ -32,7 +33,8 @@ class HeadlessDoor:
         except StorageFailure as failure:
             print(failure, file=sys.stderr)
         self._say("damage", SET_ASIDE if self._kiosk.store.set_aside() else "")
-        tasks = [asyncio.create_task(w) for w in (self._read(reader), self._kiosk.keep_in_sync())]
+        works = (self._read(reader), self._kiosk.keep_in_sync(), report_alive())
+        tasks = [asyncio.create_task(work) for work in works]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
@@ -64,7 +66,7 @@ class HeadlessDoor:
             if card:
                 self._tap(card)
 
-    def _tap(self, card: str) -> None:
+    def _tap(self, card: str, _type_b: bool = False) -> None:
         try:
             greeting = self._kiosk.tap(card)
         except StorageFailure as failure:

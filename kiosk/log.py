@@ -18,9 +18,10 @@ from sqlalchemy import (
 from sqlalchemy.dialects.sqlite import insert
 
 from common.clock import Placed, Timeline
-from common.events import OFFICE, Event, Tie, decode_event, subject_of, ties_of
+from common.events import OFFICE, Event, Tie, Verdict, decode_event
 from common.protocol import KEEP_MS, Cursor
 from common.roster import Roster
+from common.subjects import DAY_NOTES, REQUESTS, subject_of, ties_of
 from schema.bulk import ForEach, Keys
 from schema.kiosk.tables import EVENT, ROSTER, SYNC_STATE
 
@@ -51,8 +52,12 @@ def read_slices(connection: Connection, slices: Iterable[tuple[str, int, int]]) 
     return _placed(connection, _SLICED, Keys.of(slices))
 
 
+def read_placed(connection: Connection, subject: str) -> list[Placed]:
+    return _placed(connection, _BY_SUBJECT, {"name": subject})
+
+
 def read_subject(connection: Connection, subject: str) -> list[Event]:
-    return [event for event, _, _ in _placed(connection, _BY_SUBJECT, {"name": subject})]
+    return [event for event, _, _ in read_placed(connection, subject)]
 
 
 def timeline_of(connection: Connection, *boots: str, new: Iterable[Event] = ()) -> Timeline:
@@ -72,6 +77,10 @@ def append(
         moved = timeline.moved(_placed(connection, _BY_BOOT, {"name": boot}))
         _RETIME(connection, [(at_ms, known, event.id) for _, (event, at_ms, known) in moved])
     store(connection, [(timeline.place(event), body) for event, body in events], acknowledged_ms)
+    if judged := {event.request for event, _ in events if isinstance(event, Verdict)}:
+        save_waiting(
+            connection, [each for each in read_state(connection).waiting if each not in judged]
+        )
 
 
 def store(
@@ -88,7 +97,8 @@ def store(
 
 def latest_time(connection: Connection) -> int | None:
     """The time has been at least this. Only recent events count, so a bad guess dies out."""
-    recent = select(EVENT.c.at_ms).where(EVENT.c.boot != OFFICE).order_by(EVENT.c.number.desc())
+    recent = select(EVENT.c.at_ms).where(EVENT.c.boot != OFFICE, EVENT.c.subject != DAY_NOTES)
+    recent = recent.order_by(EVENT.c.number.desc())
     latest: int | None = connection.scalar(select(func.max(recent.limit(100).subquery().c.at_ms)))
     return latest
 
@@ -143,6 +153,7 @@ class SyncState(NamedTuple):
     pushed: Cursor
     pulled: Cursor
     roster_stamp: str
+    waiting: list[str]
 
 
 _STATE = select(SYNC_STATE)
@@ -151,7 +162,17 @@ _SET_STATE = SYNC_STATE.update()
 
 def read_state(connection: Connection) -> SyncState:
     row = connection.execute(_STATE).one()
-    return SyncState(Cursor(row[1], row[2]), Cursor(row[3], row[4]), row[5])
+    return SyncState(Cursor(row[1], row[2]), Cursor(row[3], row[4]), row[5], row[7].split())
+
+
+def save_waiting(connection: Connection, requests: Iterable[str]) -> None:
+    connection.execute(_SET_STATE, {"waiting": " ".join(requests)})
+
+
+def read_requests(connection: Connection, ids: Sequence[str]) -> list[Placed]:
+    """In the order given."""
+    found = {each[0].id: each for each in read_placed(connection, REQUESTS)} if ids else {}
+    return [found[each] for each in ids if each in found]
 
 
 def save_cursor(connection: Connection, name: str, cursor: Cursor) -> None:
@@ -194,4 +215,4 @@ def save_owner(connection: Connection, owner: str) -> None:
 def forget_facility(connection: Connection) -> None:
     connection.execute(EVENT.delete())
     connection.execute(ROSTER.delete())
-    connection.execute(_SET_STATE, {"roster_stamp": ""})
+    connection.execute(_SET_STATE, {"roster_stamp": "", "waiting": ""})

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from common.calendar import DAY_MS
 from common.clock import TOLERANCE_MS, Timeline
-from common.events import Event, EventIds, Stamp, Tie, TimeSource, encode_event
+from common.events import Event, EventIds, Request, Stamp, Tie, TimeSource, encode_event
 from kiosk import log
 from kiosk.clock import Clock
 from kiosk.store import Store
@@ -18,8 +18,10 @@ class Recorder:
     def __init__(self, store: Store, clock: Clock) -> None:
         self.store, self.clock, self.ids = store, clock, EventIds()
 
-    def add(self, connection: Connection, event: Event) -> None:
-        log.append(connection, [(event, encode_event(event))])
+    def add(self, connection: Connection, *events: Event) -> None:
+        log.append(connection, [(event, encode_event(event)) for event in events])
+        if requests := [event.id for event in events if isinstance(event, Request)]:
+            log.save_waiting(connection, log.read_state(connection).waiting + requests)
 
     def now(self, connection: Connection) -> tuple[int, bool]:
         """The best idea of the time, and whether it is known. Writes nothing."""

@@ -16,6 +16,7 @@ from common.errors import Refusal
 from common.events import OFFICE, Event, decode_event
 from common.roster import Roster
 from kiosk import log
+from kiosk.requests import with_requests
 from schema import migrate
 from schema.base import make_durable
 
@@ -56,7 +57,7 @@ class Store:
         # The server does not send back what this sender pushed, so a new database needs a new one.
         self.sender = ""
         self._opened: int | None = None
-        self._roster: tuple[str, Roster | None] | None = None
+        self._roster: tuple[object, Roster | None] | None = None
 
     def run(self, work: Callable[[Connection], T]) -> T:
         """One transaction. If this returns, its writes are on disk."""
@@ -72,9 +73,12 @@ class Store:
             raise StorageFailure(f"ディスクに書けません（{error.strerror}）") from error
 
     def roster(self, connection: Connection) -> Roster | None:
-        stamp = log.read_state(connection).roster_stamp
-        if self._roster is None or self._roster[0] != stamp:
-            self._roster = stamp, log.read_roster(connection)
+        state = log.read_state(connection)
+        # The requests with their times, which a new tie can change.
+        source = state.roster_stamp, log.read_requests(connection, state.waiting)
+        if self._roster is None or self._roster[0] != source:
+            roster = log.read_roster(connection)
+            self._roster = source, roster and with_requests(roster, source[1])
         return self._roster[1]
 
     def set_aside(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Brings server/web/en.po in line with the messages in the code; then fill in the empty ones.
+"""Brings common/en.po in line with the messages in the code; then fill in the empty ones.
 
 .venv/bin/python scripts/update_english.py
 """
@@ -10,14 +10,14 @@ from babel.messages.extract import extract_from_dir
 from babel.messages.pofile import read_po, write_po
 
 ROOT = Path(__file__).parent.parent
-CATALOGUE = ROOT / "server/web/en.po"
+CATALOGUE = ROOT / "common/en.po"
 _SOURCES = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
 
 
 def messages() -> set[str]:
     return {
         str(message)
-        for folder in ("common", "server")
+        for folder in ("common", "kiosk", "server")
         for _, _, message, *_ in extract_from_dir(
             ROOT / folder, _SOURCES, {"**.html": {"silent": "false"}}, {"say": None, "word": None}
         )

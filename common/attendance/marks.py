@@ -65,12 +65,12 @@ def marks_by_person(
     corrections: dict[str, list[tuple[Correction, int]]] = defaultdict(list)
     day_of, owner_of = roster.zone.day, roster.owner
     for event, at_ms, known in {each[0].id: each for each in placed}.values():
+        doubt = None if known else Doubt.TIME_UNKNOWN
         if isinstance(event, Read):
             if event.purpose is Purpose.ATTENDANCE and (owner := owner_of(event.card, at_ms)):
-                doubt = None if known else Doubt.TIME_UNKNOWN
                 reads[owner].append(Mark(at_ms, event.id, day_of(at_ms), event, doubt))
         elif isinstance(event, Entry):
-            mark = Mark(at_ms, event.id, day_of(at_ms), chosen=event.direction)
+            mark = Mark(at_ms, event.id, day_of(at_ms), doubt=doubt, chosen=event.direction)
             entries[event.person].append(mark)
         elif isinstance(event, Correction):
             corrections[event.person].append((event, at_ms))
@@ -174,7 +174,7 @@ def _merged(marks: list[Mark], undecided: str | None, kind: PersonKind) -> list[
 
 
 def _same_crossing(mark: Mark, entry: Mark, undecided: str | None) -> bool:
-    if mark.read is None or mark.doubt:
+    if mark.read is None or mark.doubt or entry.doubt is Doubt.TIME_UNKNOWN:
         return False
     reach_ms = mark.read.repeat_s * 1000 if mark.id == undecided else MERGE_MS
     says = mark.chosen or mark.read.shown

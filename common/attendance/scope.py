@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from common.calendar import ONE_DAY
+from common.calendar import ONE_DAY, Zone
 from common.clock import Placed
-from common.events import Correction, Entry, Read, corrections_of
+from common.events import Correction, Entry, Read
 from common.roster import PersonKind, Roster, kind_of
+from common.subjects import corrections_of
 
 
 class Days(NamedTuple):
@@ -16,6 +17,10 @@ class Days(NamedTuple):
 
     def widened(self, by: timedelta) -> "Days":
         return Days(self.first - by, self.last + by) if by else self
+
+    def instants(self, zone: Zone) -> tuple[int, int]:
+        """From, and before."""
+        return zone.instant(self.first), zone.instant(self.last + ONE_DAY)
 
 
 # Wider than any time that an event can be given.
@@ -60,7 +65,6 @@ def touched(
 
 def needed(person: str, days: Days, roster: Roster) -> list[tuple[str, int, int]]:
     """The (subject, from, before) slices of the log that decide a person's stays on some days."""
-    first, last = days.widened(reach(person, roster))
-    from_ms, before_ms = roster.zone.instant(first), roster.zone.instant(last + ONE_DAY)
+    from_ms, before_ms = days.widened(reach(person, roster)).instants(roster.zone)
     slices = [(subject, from_ms, before_ms) for subject in (person, *roster.cards_of(person))]
     return [*slices, (corrections_of(person), -_ALL_TIME_MS, _ALL_TIME_MS)]

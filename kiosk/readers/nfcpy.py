@@ -13,21 +13,23 @@ import nfc
 from nfc.clf import RemoteTarget
 
 from common.cards import card_from_bytes
-from kiosk.readers.report import ReaderState, ReaderTrouble
+from kiosk.readers.report import ReaderState, ReaderTrouble, Report
 
 _PAUSE_S = 0.08
 # Transit cards first: asked that way, a phone's Suica answers without opening its wallet.
 _TRANSIT, _ANY_SYSTEM = bytes.fromhex("0000030100"), bytes.fromhex("00FFFF0100")
 
 
-def watch(path: str, card_types: Collection[str]) -> Iterator[tuple[str, ...]]:
+def watch(path: str, card_types: Collection[str]) -> Iterator[Report]:
     """The card on the reader, poll after poll."""
     try:
         with nfc.ContactlessFrontend(path) as reader:
             while True:
                 uid = _felica(reader) if "felica" in card_types else None
                 uid = uid or (_type_a(reader) if "a" in card_types else None)
-                yield (card_from_bytes(bytes(uid)),) if uid else ()
+                pupi = _type_b(reader) if "b" in card_types and not uid else None
+                cards = tuple(card_from_bytes(bytes(each)) for each in (uid, pupi) if each)
+                yield Report(ReaderState.READY, cards, cards if pupi else ())
                 time.sleep(_PAUSE_S)
     except OSError as error:
         denied = error.errno in (errno.EACCES, errno.EBUSY)
@@ -49,3 +51,8 @@ def _poll(reader: Any, request: bytes) -> Any:
 def _type_a(reader: Any) -> Any:
     target = reader.sense(RemoteTarget("106A"))
     return target and target.sdd_res
+
+
+def _type_b(reader: Any) -> Any:
+    target = reader.sense(RemoteTarget("106B"))
+    return target and target.sensb_res[1:5]

@@ -9,19 +9,22 @@ from typing import Any
 from smartcard import scard
 
 from common.cards import card_from_bytes
-from kiosk.readers.report import ReaderState, ReaderTrouble
+from kiosk.readers.report import ReaderState, ReaderTrouble, Report
 
 _GET_UID = [0xFF, 0xCA, 0x00, 0x00, 0x00]
+# A reader makes up a Type B card's ATR from exactly eight of its bytes.
+_TYPE_B_ATR = [0x3B, 0x88, 0x80, 0x01]
 _SUCCESS = [0x90, 0x00]
 _IDLE_MS, _CARD_MS = 1_000, 200  # sooner with a card, so that it is known when it was last there
 
 
-def watch() -> Iterator[tuple[str, ...]]:
+def watch() -> Iterator[Report]:
     """The cards on the readers, after each change and at least once a second."""
     result, context = scard.SCardEstablishContext(scard.SCARD_SCOPE_USER)
     _check(result)
     try:
         states: dict[str, int] = {}
+        atrs: dict[str, list[int]] = {}
         cards: dict[str, str | None] = {}  # by reader; None while a card will not give its id
         while True:
             result, readers = scard.SCardListReaders(context, [])
@@ -32,7 +35,8 @@ def watch() -> Iterator[tuple[str, ...]]:
             )
             if result != scard.SCARD_E_TIMEOUT:
                 _check(result)
-                for name, state, _ in found:
+                for name, state, atr in found:
+                    atrs[name] = list(atr)
                     # The upper bits count insertions, and so show a swap that was too quick to see.
                     if (
                         state & scard.SCARD_STATE_CHANGED
@@ -45,7 +49,9 @@ def watch() -> Iterator[tuple[str, ...]]:
                 for name in readers
                 if states.get(name, 0) & scard.SCARD_STATE_PRESENT
             }
-            yield tuple(card for card in cards.values() if card)
+            read = {card: atrs[name][:4] for name, card in cards.items() if card}
+            type_b = (card for card, atr in read.items() if len(card) == 8 and atr == _TYPE_B_ATR)
+            yield Report(ReaderState.READY, tuple(read), tuple(type_b))
     finally:
         scard.SCardReleaseContext(context)
 

@@ -17,7 +17,7 @@ _AUTO = ("pcsc", "nfcpy:usb:054c:06c3", "nfcpy:usb:054c:06c1")
 _RETRY_S = 1.0
 
 
-def _watch(reader: str, card_types: str) -> Iterator[tuple[str, ...]]:
+def _watch(reader: str, card_types: str) -> Iterator[Report]:
     try:
         if reader == "pcsc":
             from kiosk.readers import pcsc
@@ -35,8 +35,7 @@ def reports(reader: str, card_types: str) -> Iterator[Report]:
         troubles = []
         for each in _AUTO if reader == "auto" else (reader,):
             try:
-                for cards in _watch(each, card_types):
-                    yield Report(ReaderState.READY, cards)
+                yield from _watch(each, card_types)
             except ReaderTrouble as trouble:
                 troubles.append(trouble.state)
             except Exception:  # a cut-off USB frame raises TypeError, for one

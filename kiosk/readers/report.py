@@ -4,6 +4,8 @@ from enum import StrEnum
 
 import msgspec
 
+from common.words import word
+
 
 class ReaderState(StrEnum):
     STARTING = "starting"
@@ -16,19 +18,20 @@ class ReaderState(StrEnum):
 
 
 STATE_WORDS = {
-    ReaderState.STARTING: "カードリーダーを準備しています",
-    ReaderState.READY: "カードリーダーは使えます",
-    ReaderState.MISSING: "カードリーダーが見つかりません。USBをさし直してください",
-    ReaderState.NO_SERVICE: "カードリーダーのサービス（pcscd）を待っています",
-    ReaderState.NO_LIBRARY: "カードリーダーのソフト（pyscard か libusb）が入っていません",
-    ReaderState.DENIED: "カードリーダーを使う権限がないか、ほかのソフトが使っています",
-    ReaderState.HUNG: "カードリーダーが応答しません。つなぎ直しています",
+    ReaderState.STARTING: word("カードリーダーを準備しています"),
+    ReaderState.READY: word("カードリーダーは使えます"),
+    ReaderState.MISSING: word("カードリーダーが見つかりません。USBをさし直してください"),
+    ReaderState.NO_SERVICE: word("カードリーダーのサービス（pcscd）を待っています"),
+    ReaderState.NO_LIBRARY: word("カードリーダーのソフト（pyscard か libusb）が入っていません"),
+    ReaderState.DENIED: word("カードリーダーを使う権限がないか、ほかのソフトが使っています"),
+    ReaderState.HUNG: word("カードリーダーが応答しません。つなぎ直しています"),
 }
 
 
 class Report(msgspec.Struct):
     state: ReaderState
     cards: tuple[str, ...] = ()  # those on the reader now
+    type_b: tuple[str, ...] = ()  # those of them whose id may be made up for each read
 
 
 class ReaderTrouble(Exception):

@@ -27,10 +27,10 @@ def checked_reader(name: str) -> str:
 async def supervise(
     reader: str,
     card_types: str,
-    on_card: Callable[[str], None],
+    on_card: Callable[[str, bool], None],
     on_state: Callable[[ReaderState], None],
 ) -> None:
-    """Runs until cancelled. `on_state` hears of changes only."""
+    """Runs until cancelled. `on_card` hears if a card is Type B; `on_state` only of changes."""
     lying, state = LyingCards(), ReaderState.STARTING
 
     def take(report: Report) -> None:
@@ -41,7 +41,7 @@ async def supervise(
             on_state(state := report.state)
         if state is ReaderState.READY:
             for card in lying.new_among(report.cards, time.monotonic()):
-                on_card(card)
+                on_card(card, card in report.type_b)
 
     while True:
         process = await asyncio.create_subprocess_exec(

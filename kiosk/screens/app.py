@@ -1,14 +1,12 @@
-"""The tap screen."""
+"""The tap screen, and the staff pages that open over it while taps go on."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import ClassVar
 
 from textual import events
 from textual.app import App, ComposeResult
-from textual.binding import BindingType
-from textual.containers import Horizontal
+from textual.containers import Vertical
 from textual.timer import Timer
 
 from common.events import Direction
@@ -18,113 +16,135 @@ from kiosk.readers.report import ReaderState
 from kiosk.readers.supervisor import KEYBOARD, supervise
 from kiosk.readers.wedge import Wedge
 from kiosk.screens import messages
+from kiosk.screens.board import Board
+from kiosk.screens.doorway import Doorway
 from kiosk.screens.health import Health
-from kiosk.screens.messages import COLOURS, Message
-from kiosk.screens.widgets import Panel, Stage
+from kiosk.screens.messages import Message
+from kiosk.screens.navigator import Navigator
+from kiosk.screens.pages.entrance import pick_own_name
+from kiosk.screens.pages.menu import come_in
+from kiosk.screens.pages.roll import begin_roll_call
+from kiosk.screens.view import Action, Tone
 from kiosk.sound import Cue, Speaker
 from kiosk.store import StorageFailure
+from kiosk.watchdog import report_alive
 
 GREETING_S = 4
 QUESTION_S = 10
 CHOICE_S = 6
+_LULL_S = 0.7  # the whole day is read again only once the queue at the door has paused
 
-_BAR = ("#d8e3ee", "#0d1f30")
-_BUTTON = ("#ffffff", "#34526f")
-_WARNING = ("#1f1400", "#ffe066")
-_BUTTONS = {
-    Direction.ARRIVE: ("< きた・出勤", Cue.ARRIVE),
-    Direction.LEAVE: ("かえる・退勤 >", Cue.LEAVE),
-}
+_ENTER = ("enter", "tab", "ctrl+j")
 
 
 class KioskApp(App[None]):
     ENABLE_COMMAND_PALETTE = False
     CSS = """
-    #title, #status { height: 1; }
-    #notice { height: 0; }
-    #stage { height: 1fr; }
-    #choices { height: 4; padding-top: 1; background: #0d1f30; }
-    #arrive, #leave { width: 20; }
-    #question { width: 1fr; }
+    #main, Doorway, Board { height: 1fr; }
+    Board { display: none; }
     """
-    # Arrows, because a keyboard-wedge reader types letters and digits.
-    BINDINGS: ClassVar[list[BindingType]] = [
-        ("left", "choose('arrive')", "きた"),
-        ("right", "choose('leave')", "かえる"),
-    ]
 
     def __init__(self, kiosk: Kiosk, reader: str) -> None:
         super().__init__()
         self.kiosk, self._reader = kiosk, reader
         self.health = Health(kiosk, None if reader == KEYBOARD else ReaderState.STARTING)
-        self.stage = Stage()
-        self.panels = {name: Panel(name) for name in ("title", "notice", "question", "status")}
-        self._buttons = {way: Panel(way, partial(self.action_choose, way)) for way in Direction}
+        self.navigator = Navigator(kiosk, self.health, self)
+        self.board = Board(self.navigator)
+        self.doorway = Doorway(self.choose, self.open_for_staff, self.open_names)
+        self._main = Vertical(self.doorway, self.board, id="main")
         self._speaker, self._wedge = Speaker(kiosk.settings), Wedge(kiosk.settings.keyboard_format)
         self._asking: Greeting | None = None
         self._chosen: Direction | None = None
         self._countdowns: dict[str, Timer] = {}
 
     def compose(self) -> ComposeResult:
-        yield self.panels["title"]
-        yield self.panels["notice"]
-        yield self.stage
-        with Horizontal(id="choices"):
-            yield self._buttons[Direction.ARRIVE]
-            yield self.panels["question"]
-            yield self._buttons[Direction.LEAVE]
-        yield self.panels["status"]
+        yield self._main
 
     def on_mount(self) -> None:
-        self._draw_choices()
-        self.draw_status()
-        if self.kiosk.link:
-            self.kiosk.link.on_change = self._draw_status_soon
-        self.run_worker(self.kiosk.keep_in_sync())
+        self.doorway.show_choices(None, None)
+        self._each_minute()
+        self._start_sync()
+        self.run_worker(report_alive())
         if self._reader != KEYBOARD:
             types = self.kiosk.settings.card_types
-            self.run_worker(supervise(self._reader, types, self.tap, self._reader_changed))
+            self.run_worker(supervise(self._reader, types, self.read, self._reader_changed))
+        if not (self.kiosk.pairing or self.navigator.watch.day):
+            self.call_after_refresh(self.open_for_staff)
 
     def on_unmount(self) -> None:
+        self.navigator.lock()
         self._speaker.stop()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.show_pages, follow=True)
 
     async def on_event(self, event: events.Event) -> None:
         # Taken before Textual routes it: a card is 17 keys, and routing them took half the wait.
-        if not (isinstance(event, events.Key) and self.reader_key(event)):
+        if not (isinstance(event, events.Key) and self.take_key(event)):
             await super().on_event(event)
 
-    def reader_key(self, event: events.Key) -> bool:
-        """Whether the key is one that a keyboard-wedge reader types."""
+    def take_key(self, event: events.Key) -> bool:
+        """No letter or digit is a command, because a keyboard-wedge reader types them."""
+        nav, key = self.navigator, event.key
+        page = nav.pages[-1] if nav.pages else None
         if event.is_printable and event.character:
-            self._wedge.key(event.character, time.monotonic())
-        elif event.key in ("enter", "tab", "ctrl+j"):
-            try:
-                card = self._wedge.enter(time.monotonic())
-            except ValueError:
-                self._show(messages.MISREAD)
+            self._wedge.key(event.character, event.time)
+            if page:
+                page.type(event.character)
+        elif key in _ENTER:
+            typed = self._wedge.drop_fingers(event.time, page.most_by_hand) if page else 0
+            if page and not typed:
+                self.board.take_key("enter" if key == "ctrl+j" else key)
             else:
-                if card:
-                    self.tap(card)
-        else:
+                if page:
+                    page.take_back(typed)
+                self._end_of_id(event.time)
+        elif key == "ctrl+q":
             return False
+        elif page and key == "backspace":
+            self._wedge.erase()
+            nav.run(page.erase)
+        elif key == "f5" and nav.is_signed_in:
+            nav.run(partial(begin_roll_call, nav))
+        elif page:
+            self.board.take_key(key)
+        else:
+            return self.doorway.take_key(key)
         return True
 
-    def tap(self, card: str) -> None:
+    def _end_of_id(self, now_s: float) -> None:
+        try:
+            card = self._wedge.enter(now_s)
+        except ValueError:
+            self._show(messages.MISREAD)
+        else:
+            if card:
+                self.read(card)
+
+    def read(self, card: str, type_b: bool = False) -> None:
+        taken = False
+        with self.navigator.explaining():
+            taken = any(page.read(card, type_b) for page in reversed(self.navigator.pages))
+        if taken:
+            self.navigator.changed()
+        else:
+            chosen, self._chosen = self._chosen, None
+            self.tap(card, chosen)
+
+    def tap(self, card: str, chosen: Direction | None = None) -> None:
         """Replaces whatever is showing: the next child never waits for the last greeting."""
-        chosen, self._chosen = self._chosen, None
         try:
             greeting = self.kiosk.tap(card, chosen)
         except StorageFailure as failure:
             self._failed(failure)
             return
         self.health.storage = None
-        asking = greeting if greeting.doubt and not chosen else None
+        asking = greeting if greeting.doubt and not (chosen or self.navigator.pages) else None
         self._show(messages.for_greeting(greeting), asking)
 
-    def action_choose(self, way: str) -> None:
+    def choose(self, direction: Direction) -> None:
         """Answers the question, or else says which way the next tap goes."""
-        direction, asking = Direction(way), self._asking
-        if asking and asking.member:
+        if (asking := self._asking) and asking.member:
             try:
                 self.kiosk.answer(asking, direction)
             except StorageFailure as failure:
@@ -135,32 +155,88 @@ class KioskApp(App[None]):
             self._choose(None if direction is self._chosen else direction)
             self._after("choice", CHOICE_S, partial(self._choose, None))
 
+    def open_for_staff(self) -> None:
+        self._open(partial(come_in, self.navigator))
+
+    def open_names(self) -> None:
+        if self.health.without_cards:
+            self._open(partial(pick_own_name, self.navigator))
+
+    def _open(self, step: Action) -> None:
+        if not self.navigator.pages:
+            self.clear()
+            self.navigator.run(step)
+
+    def show_pages(self, *, follow: bool = False) -> None:
+        self.navigator.size = self._main.size
+        if current := self.navigator.current():
+            self.board.show(*current, follow=follow)
+        else:
+            self.board.forget()
+            self.draw_status()
+        self.board.display, self.doorway.display = bool(current), not current
+
+    def show_message(self) -> None:
+        if self.board.display:
+            self.board.draw()
+
+    @contextmanager
+    def pausing_sync(self) -> Iterator[None]:
+        self.workers.cancel_group(self, "sync")
+        try:
+            yield
+        finally:
+            self._start_sync()
+
+    def sound(self, cue: Cue) -> None:
+        if not self._speaker.play(cue) and self.kiosk.settings.sound:
+            self.bell()
+
     def clear(self) -> None:
         """Back to the clock, as after a while with no tap."""
         self._show(None)
         self._choose(None)
-        self.draw_status()
+        self._each_minute()
 
-    def draw_status(self) -> None:
+    def draw_status(self) -> float:
+        """Gives the seconds until the clock's next minute."""
         self._countdowns.pop("status", None)
-        view = self.health.view()
-        self.panels["title"].show([view.title], _BAR)
-        self.panels["status"].show([view.status], _BAR)
-        self.panels["notice"].show(view.notices, _WARNING)
-        self.panels["notice"].styles.height = len(view.notices)
-        self.stage.clock, self.stage.prompt = view.clock, view.prompt
-        self.stage.draw()
-        # The clock shows no seconds, so an idle screen sleeps until the next minute.
-        self._after("minute", view.next_minute_s, self.draw_status)
+        view = self.health.view(self.navigator.watch.warnings())
+        self.doorway.show_health(view)
+        return view.next_minute_s
 
-    def _draw_status_soon(self) -> None:
+    def _each_minute(self) -> None:
+        # The clock shows no seconds, so an idle screen sleeps until the next minute.
+        self._look_again()
+        self._after("minute", self.draw_status(), self._each_minute)
+
+    def _look_again(self) -> None:
+        nav = self.navigator
+        self._countdowns.pop("lull", None)
+        if nav.pages and nav.pages[-1].follows_taps:
+            self.show_pages(follow=True)
+        else:
+            nav.watch.refresh()
+            self.draw_status()
+            self.show_message()
+        if nav.watch.should_chime():
+            self.sound(Cue.ALERT)
+
+    def _something_changed(self) -> None:
         if "status" not in self._countdowns:
             self._after("status", 0.15, self.draw_status)
+        if not (self.navigator.pages and "lull" in self._countdowns):  # an open list stays live
+            self._after("lull", _LULL_S, self._look_again)
+
+    def _start_sync(self) -> None:
+        if self.kiosk.link:
+            self.kiosk.link.on_change = self._something_changed
+        self.run_worker(self.kiosk.keep_in_sync(), group="sync")
 
     def _reader_changed(self, state: ReaderState) -> None:
         self.health.reader = state
         self.kiosk.reader_changed(state)
-        self.draw_status()
+        self._look_again()
 
     def _failed(self, failure: StorageFailure) -> None:
         self.health.storage = failure
@@ -168,33 +244,24 @@ class KioskApp(App[None]):
 
     def _show(self, message: Message | None, asking: Greeting | None = None) -> None:
         """A question lasts only as long as its greeting, or the next child could answer it."""
-        self.stage.message, self._asking = message, asking
-        self.stage.draw()
-        self._draw_choices()
+        self._asking = asking
+        self.doorway.show_message(message)
+        self.doorway.show_choices(asking.member if asking else None, self._chosen)
         if message:
-            self.call_after_refresh(self._sound, message.cue)
+            if self.navigator.pages:
+                words = f"{message.headline}　{message.caption}"
+                self.navigator.overhear(
+                    words, Tone.DANGER if message.cue is Cue.FAILED else Tone.CHOSEN
+                )
+            self.call_after_refresh(self.sound, message.cue)
             self._after("greeting", QUESTION_S if asking else GREETING_S, partial(self._show, None))
-            self._draw_status_soon()
-
-    def _sound(self, cue: Cue) -> None:
-        if not self._speaker.play(cue) and self.kiosk.settings.sound:
-            self.bell()
+            self._something_changed()
 
     def _choose(self, direction: Direction | None) -> None:
         self._chosen = direction
-        self._draw_choices()
+        self.doorway.show_choices(self._asking.member if self._asking else None, direction)
 
-    def _draw_choices(self) -> None:
-        member = self._asking and self._asking.member
-        if member:
-            self.panels["question"].show(messages.question(member), _WARNING)
-        else:
-            self.panels["question"].show(["つづけて カードを タッチ"] if self._chosen else [], _BAR)
-        for direction, (words, cue) in _BUTTONS.items():
-            lit = member or direction is self._chosen
-            self._buttons[direction].show([words], COLOURS[cue] if lit else _BUTTON)
-
-    def _after(self, name: str, delay_s: float, action: Callable[[], None]) -> None:
+    def _after(self, name: str, delay_s: float, action: Callable[[], object]) -> None:
         if earlier := self._countdowns.get(name):
             earlier.stop()
         self._countdowns[name] = self.set_timer(delay_s, action)

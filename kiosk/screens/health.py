@@ -1,8 +1,10 @@
 """How the kiosk is doing, as the lines at the top and bottom of the screen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from common.errors import Refusal
+from common.words import say
 from kiosk.client import Trouble
 from kiosk.core import NOT_PAIRED, Kiosk
 from kiosk.link import CLONED
@@ -34,7 +36,13 @@ class Health:
     reader: ReaderState | None  # None: a keyboard reader, which cannot be asked
     storage: Refusal | None = None  # why the last tap was not recorded
 
-    def view(self) -> View:
+    without_cards: bool = False
+
+    @property
+    def reader_works(self) -> bool:
+        return self.reader in (None, ReaderState.READY, ReaderState.STARTING)
+
+    def view(self, warnings: Sequence[str]) -> View:
         storage = self.storage
         try:
             found = self.kiosk.status()
@@ -42,23 +50,32 @@ class Health:
             found, storage = None, failure
         link = self.kiosk.link
         trouble = link.trouble if link else NOT_PAIRED
-        reader_down = self.reader not in (None, ReaderState.READY, ReaderState.STARTING)
+        self.without_cards = bool(found and not found.nfc)
+        reader_down = not (self.reader_works or self.without_cards)
         notices = [
             storage and storage.message,
             storage and "入退室は紙に控えて、本部に連絡してください",
+            *(say("せんせいへ: {warning}", warning=warning) for warning in warnings),
             self.reader and reader_down and STATE_WORDS[self.reader],
             self.kiosk.store.set_aside() and SET_ASIDE,
             trouble and _LINK_NOTICES.get(trouble.code),
             link and link.cloned and CLONED,
-            found and not found.time_known and "時計が未確認です。つながると、記録の時刻も直ります",
+            found
+            and not found.time_known
+            and say("せんせいへ: 時計が未確認です。ここを押して、今の日時を教えてください"),
         ]
         reader = {None: "キーボード式", ReaderState.READY: "OK", ReaderState.STARTING: "準備中"}
         parts = [
-            f"リーダー: {reader.get(self.reader, '使えません')}",
+            *[f"リーダー: {reader.get(self.reader, '使えません')}"] * (not self.without_cards),
             f"通信: {'オフライン' if trouble else 'OK'}",
             f"未送信: {found.pending:,}件" if found else "記録できません",
         ]
         title, clock = "おかえり", ""
+        invitation = (
+            "ここを おして、なまえを えらんでね (F2)"
+            if self.without_cards
+            else "カードを タッチしてね"
+        )
         if found:
             now, clock = found.now, f"{found.now.hour}:{found.now.minute:02}"
             day = f"{now.month}がつ{now.day}にち {_WEEK[now.weekday()]}ようび"
@@ -66,7 +83,7 @@ class Health:
         return View(
             title=title,
             clock=clock,
-            prompt="せんせいに しらせてね" if storage or reader_down else "カードを タッチしてね",
+            prompt="せんせいに しらせてね" if storage or reader_down else invitation,
             status="　｜　".join(parts),
             notices=[notice for notice in notices if isinstance(notice, str)][:4],
             next_minute_s=60.05 - found.now.second if found else 10,

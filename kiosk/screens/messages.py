@@ -15,6 +15,7 @@ COLOURS = {
     Cue.LEAVE: ("#ffffff", "#1565c0"),
     Cue.REPEAT: ("#06281a", "#a5dfc0"),
     Cue.UNKNOWN: ("#ffffff", "#7b3fa0"),
+    Cue.ALERT: ("#1f1400", "#ffe066"),
     Cue.FAILED: ("#ffffff", "#c62828"),
 }
 _CHILD = {Direction.ARRIVE: "おかえり", Direction.LEAVE: "さようなら"}

@@ -14,6 +14,7 @@ from textual.widgets import Static
 from kiosk.core import Kiosk
 from kiosk.readers.supervisor import KEYBOARD
 from kiosk.screens.app import KioskApp
+from kiosk.screens.pages.pads import Pad
 from kiosk.screens.widgets import Panel
 
 _CARDS = (("#2b2b2b", "#f3ead8"), ("#2b2b2b", "#dccfb4"))
@@ -23,6 +24,7 @@ STEP_MINUTES = 30
 
 class Controls(Protocol):
     cards: list[tuple[str, str]]  # (label, card id)
+    pin: str
 
     def toggle_network(self) -> bool: ...
 
@@ -77,24 +79,28 @@ class PracticeApp(KioskApp):
             self._network.show(["N ネットを切る"], _KEYS)
             yield self._network
             for name, words, action in (
-                ("later", f"T {STEP_MINUTES}分すすめる", self.action_later),
-                ("server", "S サーバーを見る", self.action_server),
+                ("later", f"T {STEP_MINUTES}分すすむ", self.action_later),
+                ("server", "S サーバー", self.action_server),
+                ("pin", f"暗証番号 {self._controls.pin}", self.open_for_staff),
                 ("quit", "Q おわる", self.exit),
             ):
                 key = Panel(name, action)
                 key.show([words], _KEYS)
                 yield key
 
-    def reader_key(self, event: events.Key) -> bool:
-        return False  # here letters and digits are the controls
+    def take_key(self, event: events.Key) -> bool:
+        """Letters and digits are the controls, except where a page asks for them."""
+        typing = any(isinstance(page, Pad) for page in self.navigator.pages[-1:])
+        control = self.screen.is_modal or (event.is_printable and not typing)
+        return not control and super().take_key(event)
 
     def action_card(self, index: int) -> None:
         if index < len(self._controls.cards):
-            self.tap(self._controls.cards[index][1])
+            self.read(self._controls.cards[index][1])
 
     def action_network(self) -> None:
         connected = self._controls.toggle_network()
-        self._network.show(["N ネットを切る" if connected else "N ネットをつなぐ"], _KEYS)
+        self._network.show(["N ネットを切る" if connected else "N ネットを戻す"], _KEYS)
         if self.kiosk.link:
             self.kiosk.link.nudge()
 

@@ -47,8 +47,8 @@ class Panel(Widget):
 class Stage(Panel):
     """The middle of the screen: a greeting, or else the clock."""
 
-    def __init__(self) -> None:
-        super().__init__("stage")
+    def __init__(self, on_press: Callable[[], None]) -> None:
+        super().__init__("stage", on_press)
         self.message: Message | None = None
         self.clock = ""
         self.prompt = ""

@@ -44,6 +44,7 @@ class SyncState(KioskModel, table=True):
     pulled_stamp: str
     roster_stamp: str
     owner: str  # "organisation/facility", in case the pairing file is lost
+    waiting: str  # the ids of this kiosk's requests that have no verdict yet, with spaces between
 
 
 class LocalRoster(KioskModel, table=True):

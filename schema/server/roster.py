@@ -49,6 +49,9 @@ class FacilityHours(TenantModel, table=True):
     full_day_closes: time | None
     lunch_at: time
     dinner_at: time
+    late_minutes: int
+    due_by: time
+    full_day_due_by: time
 
 
 class Unit(TenantModel, table=True):
@@ -81,6 +84,7 @@ class Person(TenantModel, table=True):
     guardian_mail: str | None
     emergency_phone: str | None
     allergies: str | None
+    barred: str | None
 
 
 class Enrolment(TenantModel, table=True):
@@ -140,6 +144,16 @@ class CardHolding(TenantModel, table=True):
     card: str = Field(primary_key=True)
     from_ms: int = Field(primary_key=True, sa_type=BigInteger)
     until_ms: int = Field(sa_type=BigInteger)
+
+
+class KioskPin(TenantModel, table=True):
+    __tablename__ = "kiosk_pin"
+    __table_args__ = (of_person(),)
+
+    organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
+    person: str = Field(primary_key=True)
+    hash: str | None  # None: ended, which an offline kiosk's earlier change must not undo
+    changed_ms: int = Field(sa_type=BigInteger)
 
 
 _FILTERS = (
@@ -241,3 +255,4 @@ PERSON = table_of(Person)
 ENROLMENT = table_of(Enrolment)
 TERMS = table_of(Terms)
 CARD_HOLDING = table_of(CardHolding)
+KIOSK_PIN = table_of(KioskPin)

@@ -1,4 +1,4 @@
-"""Kiosks, and what they sent that could not be used."""
+"""Kiosks, and what they sent that is still to be settled or reviewed."""
 
 from datetime import date
 
@@ -45,5 +45,31 @@ class RefusedEvent(TenantModel, table=True):
     dismissed: bool
 
 
+class KioskRequest(TenantModel, table=True):
+    """The place in the log of a change to the roster that has not been settled yet."""
+
+    __tablename__ = "kiosk_request"
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    position: int = Field(primary_key=True)
+
+
+class CardDispute(TenantModel, table=True):
+    __tablename__ = "card_dispute"
+    __table_args__ = (of_facility(),)
+
+    facility_id: int = Field(primary_key=True)
+    request: str = Field(primary_key=True)
+    day: date
+    at_ms: int = Field(sa_type=BigInteger)
+    card: str
+    people: str
+    reason: str
+    dismissed: bool
+
+
+KIOSK_REQUEST = table_of(KioskRequest)
+CARD_DISPUTE = table_of(CardDispute)
 KIOSK = table_of(Kiosk)
 REFUSED_EVENT = table_of(RefusedEvent)

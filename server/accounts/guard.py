@@ -5,11 +5,10 @@ from typing import Any
 from litestar.connection import ASGIConnection
 from litestar.handlers import BaseRouteHandler
 
-from common.errors import Refusal
+from common.errors import Refusal, forbidden
 from common.words import say
 from server.accounts import credentials
 from server.core.database import Database
-from server.core.tenant import forbidden
 from server.web import requests, session
 from server.web.desk import Access, Desk
 

@@ -75,6 +75,13 @@ class AddedAccount:
 
 
 @dataclass(frozen=True)
+class AccountChanged:
+    """Of a staff member."""
+
+    person: str
+
+
+@dataclass(frozen=True)
 class ResetLink:
     token: str
     path: str
@@ -113,6 +120,8 @@ def insert_account(
     account_id = tx.connection.execute(insert.returning(ACCOUNT.c.id)).scalar_one()
     _post(tx, tenant, account_id, new.role, new.postings)
     _note(tx, tenant, "account.added", None, row["login"])
+    if new.staff_number:
+        tx.publish(tenant, AccountChanged(row["person"]))
     return account_id, row["login"]
 
 
@@ -237,6 +246,8 @@ def change_account(tx: Transaction, tenant: Tenant, login: str, change: AccountC
     )
     if tx.connection.scalar(admins.limit(1)) is None:  # two of them stopped each other at once
         raise Refusal("own_account", say("法人管理者が、いなくなってしまいます"))
+    if row.person:
+        tx.publish(tenant, AccountChanged(row.person))
     return _note(tx, tenant, "account.changed", before, row.login)
 
 

@@ -9,9 +9,10 @@ import pyotp
 from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 
-from common.calendar import DAY_MS, MINUTE_MS
+from common.calendar import DAY_MS
 from common.errors import Refusal
 from common.japanese import fold
+from common.throttle import refuse_too_soon
 from common.words import say, word
 from schema.server.accounts import ACCOUNT, LOGIN_FAILURE
 from server.accounts import credentials, passwords
@@ -23,8 +24,6 @@ from server.core.transaction import Transaction
 
 T = TypeVar("T")
 
-FREE_FAILURES = 5
-_FIRST_WAIT_MS, _LONGEST_WAIT_MS = 30_000, 15 * MINUTE_MS
 _STEP_MS = 30_000
 
 
@@ -125,13 +124,7 @@ def _count_attempt(tx: Transaction, login: str) -> str | None:
     failures, last_ms = tx.connection.execute(
         counted.returning(failure.failures, failure.last_ms)
     ).one()
-    if failures >= FREE_FAILURES:
-        wait_ms = min(_FIRST_WAIT_MS << min(failures - FREE_FAILURES, 10), _LONGEST_WAIT_MS)
-        if 0 < (left_ms := last_ms + wait_ms - tx.now_ms) <= 2 * wait_ms:
-            minutes = -(-left_ms // MINUTE_MS)
-            raise Refusal(
-                "throttled", say("失敗が続いたため、{minutes}分ほど待ってください", minutes=minutes)
-            )
+    refuse_too_soon(failures, last_ms, tx.now_ms)
     tx.connection.execute(
         LOGIN_FAILURE.update().filter_by(**mine).values(failures=failures + 1, last_ms=tx.now_ms)
     )

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
+from server.accounts.service import AccountChanged
 from server.app.audit.service import EXPORTER as AUDIT_EXPORTER
 from server.attendance import exports as attendance_exports
 from server.attendance import forms
 from server.attendance import imports as attendance_imports
+from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
 from server.billing import exports as billing_exports
 from server.billing import plans
@@ -19,12 +21,13 @@ from server.files.kinds import Exporter, Importer
 from server.promotion import service as promotion
 from server.roster import people
 from server.roster import service as roster
-from server.roster.publish import RosterChanged
+from server.roster.publish import RosterChanged, follow_account
 from server.sync import kiosks
 from server.sync.service import readmit
 
 SUBSCRIBERS: Subscribers = {
     RosterChanged: [follow_roster, readmit],
+    AccountChanged: [follow_account],
     # The steps of bulk changes. They are stored under these types' names.
     facilities.SaveFacilities: [facilities.apply_step],
     roster.SaveProfiles: [roster.apply_step],
@@ -48,6 +51,7 @@ EXPORTERS: dict[str, Exporter] = {
     "facilities": facilities.EXPORTER,
     **calendar.EXPORTERS,
     **attendance_exports.EXPORTERS,
+    "roll-calls": ROLL_CALL_EXPORTER,
     "refused": kiosks.REFUSED,
     **billing_exports.EXPORTERS,
     "audit": AUDIT_EXPORTER,

@@ -1,18 +1,19 @@
 """One person's day: what was recorded, and putting it right with a reason."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from common.attendance.marks import Doubt
+from common.attendance.review import refuse_early_morning, refuse_future
 from common.attendance.scope import Days, needed
 from common.attendance.stays import LONGEST_SHIFT_MS, Stay
 from common.calendar import MINUTE_MS, ONE_DAY, Zone
 from common.errors import Refusal
 from common.events import Correction, Direction, Entry, Purpose, Read
-from common.roster import PersonKind, Roster
+from common.roster import PersonKind, Roster, is_name
 from common.words import say, word
 from server.attendance.office import Office, as_logged, record_office
 from server.attendance.register import StayShown, refuse_staff_times, shown_stay
@@ -40,7 +41,7 @@ _Crossing = tuple[Direction, int]  # with its minute
 class Fact(Struct):
     """An event behind the day."""
 
-    kind: Literal["read", "entry", "correction"]
+    kind: Literal["read", "name", "entry", "correction"]
     at: datetime  # for a correction, the time that it names
     direction: Direction | None  # None: an unknown card, or a correction that voids
     counts: bool
@@ -131,21 +132,23 @@ def _facts(
             continue
         counts, when = event.id in counting, zone.local(at_ms)
         if isinstance(event, Entry):
-            made = zone.local(event.wall_ms)
-            facts.append(Fact("entry", when, event.direction, counts, event.by, event.reason, made))
+            made = when if event.at_ms is None else zone.local(event.wall_ms)
+            said = (roster.name_of(event.by), event.reason, made)
+            facts.append(Fact("entry", when, event.direction, counts, *said))
         elif (
             isinstance(event, Read)
             and event.purpose is Purpose.ATTENDANCE
             and roster.owner(event.card, at_ms) == person
         ):
-            facts.append(Fact("read", when, event.shown, counts, None, None, None))
+            kind: Literal["read", "name"] = "name" if is_name(event.card) else "read"
+            facts.append(Fact(kind, when, event.shown, counts, None, None, None))
         else:
             continue
         times[event.id] = when
     for event, made_ms, _ in placed:
         if isinstance(event, Correction) and event.target in times:
             when = zone.local(event.at_ms) if event.at_ms else times[event.target]
-            said = (event.by, event.reason, zone.local(made_ms))
+            said = (roster.name_of(event.by), event.reason, zone.local(made_ms))
             facts.append(Fact("correction", when, event.direction, True, *said))
     return sorted(facts, key=lambda fact: fact.at)
 
@@ -159,10 +162,11 @@ def correct_day(
     profile, roster, before = _opened(tx, tenant, place, day, public_id, Right.ROSTER_WRITE)
     refuse_stale(change.version, before)
     wanted = _crossings(change.stays, day, tenant.zone, profile.details["kind"] != PersonKind.CHILD)
-    if wanted and wanted[-1][1] * MINUTE_MS > tx.now_ms:
-        raise Refusal("bad_time", say("これから先の日時は、出席として記録できません"))
+    if wanted:
+        refuse_future(wanted[-1][1] * MINUTE_MS, tx.now_ms)
     if profile.details["kind"] == PersonKind.CHILD:
-        _refuse_early_morning(set(wanted) - {end[0] for end in _ends(before)}, tenant.zone)
+        for _, minute in set(wanted) - {end[0] for end in _ends(before)}:
+            refuse_early_morning(minute * MINUTE_MS, tenant.zone)
     elsewhere = stays_elsewhere(tx, tenant, Days(day, day), {profile.key: [place.id]})[
         profile.key, day
     ]
@@ -205,14 +209,6 @@ def correct_day(
             after={str(day): as_logged(stays, tenant.zone)},
         )
     return _shown(tx, tenant, place, day, (profile, roster, stays))
-
-
-def _refuse_early_morning(crossings: Iterable[_Crossing], zone: Zone) -> None:
-    """For a child, 2:40 is a slip for 14:40."""
-    for _, minute in crossings:
-        if (at := zone.local(minute * MINUTE_MS)).hour in values.EARLY_HOURS:
-            message = say("{at:%H:%M} は早朝です。午前と午後を確かめてください", at=at)
-            raise Refusal("bad_time", message)
 
 
 def _ends(stays: Sequence[Stay]) -> list[tuple[_Crossing, str, Doubt | None]]:

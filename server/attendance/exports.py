@@ -6,14 +6,15 @@ from functools import partial
 from sqlalchemy import select
 
 from common.attendance.marks import Doubt
-from common.calendar import ONE_DAY
+from common.attendance.review import DOUBTS, review_reasons
 from common.events import Direction, Purpose, Read, decode_event
-from common.roster import PersonKind
+from common.notes import MEALS
+from common.roster import PersonKind, is_name
 from common.words import word
 from schema.server.attendance import STAY
 from schema.server.feed import EVENT
-from server.attendance.lunches import lunch_days
-from server.attendance.office import DOUBTS, clocks, review_reasons
+from server.attendance.notes import notes_at
+from server.attendance.office import clocks
 from server.attendance.service import read_stays
 from server.core.database import streamed
 from server.core.facilities import places
@@ -35,27 +36,24 @@ def stay_rows(
     for at, code, _ in places(tx, tenant):
         present = select(STAY.c.person).filter_by(facility_id=at).where(STAY.c.day.between(*days))
         names = load_names(tx, tenant, tx.connection.scalars(present.distinct()).all())
-        lunches = lunch_days(tx, zone, at, names, days) if kind is PersonKind.CHILD else None
+        notes, last = notes_at(tx, tenant, at, days), None
         for _, stay in read_stays(tx, tenant.at(at), kind, days):
             row: list[Cell] = [code, *names[stay.person][1:], stay.day, *clocks(stay, zone)]
-            if lunches is not None:
-                row.append((stay.person, stay.day) in lunches)
-                lunches.discard((stay.person, stay.day))  # once a day, on its first stay
+            if kind is PersonKind.CHILD:
+                this = stay.day, stay.person
+                had, last = () if this == last else notes.meals_of(*this), this  # on its first stay
+                row += [meal in had for meal in MEALS]
             row.append(review_reasons(stay, tx.now_ms, zone))
             yield [*row, None] if kind is PersonKind.CHILD else row  # 取消, to be filled in
 
 
 def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterator[list[Cell]]:
-    zone, days = tenant.zone, selection.days
+    zone, (from_ms, before_ms) = tenant.zone, selection.days.instants(tenant.zone)
     for at, code, _ in places(tx, tenant):
         roster = stored_roster(tx, read_heads(tx, [at])[0])
         query = (
             select(EVENT.c.body, EVENT.c.at_ms, EVENT.c.known, EVENT.c.kiosk_id)
-            .where(
-                EVENT.c.facility_id == at,
-                EVENT.c.at_ms >= zone.instant(days.first),
-                EVENT.c.at_ms < zone.instant(days.last + ONE_DAY),
-            )
+            .where(EVENT.c.facility_id == at, EVENT.c.at_ms >= from_ms, EVENT.c.at_ms < before_ms)
             .order_by(EVENT.c.at_ms, EVENT.c.id)
         )
         for body, at_ms, known, kiosk_id in streamed(tx, query):
@@ -64,9 +62,10 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
                 who: tuple[Cell, Cell] = (
                     (owner.partition(":")[2], roster.by_key[owner].name) if owner else (None, None)
                 )
+                card = None if is_name(read.card) else read.card
                 remarks = {DOUBTS[Doubt.TIME_UNKNOWN]: not known, "持ち主のないカード": not owner}
                 yield [
-                    *(code, read.id, day, zone.clock(at_ms), read.card, *who, kiosk_id),
+                    *(code, read.id, day, zone.clock(at_ms), card, *who, kiosk_id),
                     _SHOWN[read.shown] if read.purpose is Purpose.ATTENDANCE else "入退室以外",
                     "、".join(remark for remark, applies in remarks.items() if applies),
                 ]
@@ -83,7 +82,7 @@ EXPORTERS = {
             "日付",
             "入室時刻",
             "退室時刻",
-            "昼食",
+            *MEALS.values(),
             "要確認",
             "取消",
         ),

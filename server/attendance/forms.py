@@ -1,26 +1,30 @@
 """The printable forms: 出席簿, 業務日誌 and 月報."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import date, time
+from datetime import date
 from itertools import groupby
 
+from common.events import Outlook
 from common.opening import WEEK
-from common.roster import PersonKind
 from common.words import word
-from server.attendance.month_book import BY_GRADE, COUNTS, MonthBook, by_grade, month_books
+from server.attendance import journal
+from server.attendance.month_book import (
+    BY_GRADE,
+    COUNTS,
+    OPENING,
+    MonthBook,
+    by_grade,
+    month_books,
+    opening,
+)
 from server.attendance.office import clocks
 from server.attendance.register import Line
-from server.calendar.days import KINDS, Day
 from server.core.rights import Right
 from server.files.kinds import Exporter
 from server.files.pdf import Grid, Sheet
 from server.files.writer import Cell
 
-_DAY = ["区分", "開所", "閉所"]
-
-
-def _opening(day: Day) -> list[Cell]:
-    return [KINDS[day.kind], day.opens, day.closes]
+_ABSENT = "欠席"
 
 
 def _register_cells(book: MonthBook, line: Line, between: str) -> list[Cell]:
@@ -32,7 +36,9 @@ def _register_cells(book: MonthBook, line: Line, between: str) -> list[Cell]:
         marks = [book.codes[at] for at in dict.fromkeys(places) if at != book.facility.id]
         marks += ["中抜"] * (len(stays) > 1) + ["要確認"] * book.unsure(stays)
         cells[day] = between.join([first or "－", last or "－", *marks])
-    return [*(cells.get(day.day) for day in book.days), len(cells)]
+    notes = ((day.day, book.notes.expectations(day.day).get(line.profile.key)) for day in book.days)
+    absences = {day: _ABSENT for day, note in notes if note and note.outlook is Outlook.ABSENT}
+    return [*(cells.get(day.day) or absences.get(day.day) for day in book.days), len(cells)]
 
 
 def _register_rows(book: MonthBook) -> Iterator[list[Cell]]:
@@ -53,7 +59,9 @@ def _register_sheets(book: MonthBook) -> Iterator[Sheet]:
             [line.profile.details["name"], line.terms["grade"], *_register_cells(book, line, "\n")]
             for line in lines
         ]
-        totals = [sum(row[2 + n] is not None for row in rows) for n in range(len(book.days))]
+        totals = [
+            sum(row[2 + n] not in (None, _ABSENT) for row in rows) for n in range(len(book.days))
+        ]
         grid = Grid(
             ["氏名", "学年", *(f"{d.day.day}\n{WEEK[d.day.weekday()]}" for d in book.days), "日数"],
             [*rows, ["出席人数", None, *(total or None for total in totals), sum(totals)]],
@@ -66,90 +74,9 @@ def _register_sheets(book: MonthBook) -> Iterator[Sheet]:
         yield Sheet("児童出席簿", f"{book.heading}　{name}", [grid], legend, landscape=True)
 
 
-def _worked_days(book: MonthBook) -> Iterator[Day]:
-    """The open days so far, and any other on which somebody was there."""
-    today = book.tenant.zone.day(book.tx.now_ms)
-    return (d for d in book.days if (d.is_open and d.day <= today) or any(book.counts(d.day)))
-
-
-def _present_at(book: MonthBook, day: date, clock: time) -> int:
-    at_ms = book.tenant.zone.instant(day, clock)
-    return sum(
-        any(s.start_ms and s.end_ms and s.start_ms <= at_ms <= s.end_ms for s in stays)
-        for _, stays in book.present(day, PersonKind.CHILD)
-    )
-
-
-def _meals(book: MonthBook, day: date) -> list[int]:
-    hours = book.facility.hours_on(day)
-    return [_present_at(book, day, clock) for clock in (hours.lunch_at, hours.dinner_at)]
-
-
-def _staff(book: MonthBook, day: date) -> list[list[Cell]]:
-    rows: list[list[Cell]] = []
-    for line, stays in book.present(day, PersonKind.STAFF):
-        terms = line.profile.terms_on(day)
-        unit = terms["unit"] if line.own else f"応援（{book.codes[terms['facility_id']]}）"
-        rows.append(
-            [
-                line.profile.details["name"],
-                terms["role"],
-                terms["qualification"],
-                unit,
-                book.times(stays),
-            ]
-        )
-    return rows
-
-
-def _journal_rows(book: MonthBook) -> Iterator[list[Cell]]:
-    for day in _worked_days(book):
-        staff = "／".join(f"{row[0]} {row[-1]}" for row in _staff(book, day.day))
-        yield [
-            book.code,
-            day.day,
-            *_opening(day),
-            *book.counts(day.day),
-            *_meals(book, day.day),
-            staff,
-        ]
-
-
-def _journal_sheets(book: MonthBook) -> Iterator[Sheet]:
-    for day in _worked_days(book):
-        date_line = f"{book.heading}{day.day.day}日（{WEEK[day.day.weekday()]}）"
-        meals = ("昼食時の在室", "夕食時の在室")
-        staff = _staff(book, day.day) or [["記録なし", None, None, None, None]]
-        grids = [
-            Grid(
-                [*_DAY, "備考", "天気", "記入者", "確認"],
-                [[*_opening(day), day.note, None, None, None]],
-                widths=[2, 1, 1, 3, 1.5, 2, 1.5],
-                height=8,
-            ),
-            Grid(
-                [*COUNTS[:-1], *meals],
-                [[*book.counts(day.day)[:-1], *_meals(book, day.day)]],
-                "児童",
-                [1] * 7 + [1.3, 1.9, 1.3, 2.2, 2.2],
-                centred_from=0,
-                size=8,
-            ),
-            Grid(["氏名", "役割", "資格", "単位", "勤務時間"], staff, "職員", [2, 1, 1, 1.2, 4]),
-            Grid([], [["おやつ・食事", None], ["連絡・引き継ぎ", None]], "記録", [1, 5], height=18),
-            Grid(
-                [],
-                [["活動・児童の様子", None], ["けが・事故・対応", None]],
-                widths=[1, 5],
-                height=42,
-            ),
-        ]
-        yield Sheet("業務日誌", date_line, grids)
-
-
 def _monthly_rows(book: MonthBook) -> Iterator[list[Cell]]:
     for day in book.days:
-        yield [book.code, day.day, *_opening(day), day.counted, *book.counts(day.day), day.note]
+        yield [book.code, day.day, *opening(day), day.counted, *book.counts(day.day), day.note]
 
 
 def _monthly_sheets(book: MonthBook) -> Iterator[Sheet]:
@@ -165,7 +92,7 @@ def _monthly_sheets(book: MonthBook) -> Iterator[Sheet]:
     rows: list[list[Cell]] = [
         [
             f"{d.day.day}（{WEEK[d.day.weekday()]}）",
-            *_opening(d),
+            *opening(d),
             *(n or None for n in each),
             f"{d.note or ''}{'（算入）' * (d.counted and not d.is_open)}",
         ]
@@ -180,7 +107,7 @@ def _monthly_sheets(book: MonthBook) -> Iterator[Sheet]:
         ),
         Grid(["在籍児童", *BY_GRADE], [[len(own), *by_grade(own)]], widths=[1] * 8, centred_from=0),
         Grid(
-            ["日", *_DAY, *COUNTS, "備考"],
+            ["日", *OPENING, *COUNTS, "備考"],
             [*rows, ["計", None, None, None, *totals, None]],
             widths=[1.7, 2.1, 1.3, 1.3, 1.1, *[0.95] * 6, 1.4, 1.4, 1.4, 1.1, 4],
             centred_from=0,
@@ -229,14 +156,14 @@ EXPORTERS = {
     "journal": _form(
         word("業務日誌"),
         Right.ROSTER_READ,
-        ["施設コード", "日付", *_DAY, *COUNTS, "昼食時の在室", "夕食時の在室", "職員の勤務"],
-        _journal_rows,
-        _journal_sheets,
+        journal.HEADINGS,
+        journal.journal_rows,
+        journal.journal_sheets,
     ),
     "monthly": _form(
         word("月報"),
         Right.ATTENDANCE_READ,
-        ["施設コード", "日付", *_DAY, "開所日数に算入", *COUNTS, "備考"],
+        ["施設コード", "日付", *OPENING, "開所日数に算入", *COUNTS, "備考"],
         _monthly_rows,
         _monthly_sheets,
     ),

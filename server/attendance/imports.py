@@ -13,11 +13,12 @@ from sqlalchemy import select
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.errors import quoted
-from common.events import Direction, Event
+from common.events import Direction, Event, MealKind
+from common.notes import MEALS, next_revision
 from common.roster import PersonKind
 from common.words import say, word
 from schema.server.roster import PERSON
-from server.attendance.lunches import lunch_days
+from server.attendance.notes import notes_at
 from server.attendance.office import Office, as_logged, record_office
 from server.attendance.rules import Times, already_says, replaced_by, span
 from server.attendance.service import read_stays
@@ -44,7 +45,7 @@ COLUMNS = (
     Column("日付", "day", values.day, "2026-06-01", required=True),
     Column("入室時刻", "start", values.daytime, "14:40", required=True, may_be_blank=True),
     Column("退室時刻", "end", values.daytime, "17:00", required=True, may_be_blank=True),
-    yes_or_no("昼食", "lunch"),
+    *(yes_or_no(heading, meal) for meal, heading in MEALS.items()),
     Column("要確認", "review", values.text(200)),
     CANCEL,
 )
@@ -56,7 +57,7 @@ _CORRECTING = 200  # counts as this many events: the person's whole record is wo
 class _Row:
     line: int
     times: Times
-    lunch: bool | None  # None: the file has no such column
+    meals: dict[MealKind, bool]  # those for which the file has a column
     checked: bool  # its 要確認 is there, and empty
     cancel: bool
 
@@ -128,26 +129,27 @@ def _steps(
     stored: dict[tuple[str, date], list[Stay]] = defaultdict(list)
     for _, stay in read_stays(tx, tenant.at(at), PersonKind.CHILD, days):
         stored[stay.person, stay.day].append(stay)
-    office, lunches = Office(tx, tenant, at, rows, IMPORTED), lunch_days(tx, zone, at, rows, days)
+    office, notes = Office(tx, tenant, at, rows, IMPORTED), notes_at(tx, tenant, at, days)
     changes, weight = [], 0
     for person, by_day in sorted(rows.items()):
         change = _Change(profiles[person].details["public_id"], profiles[person].title, {}, {})
         for day, given in sorted(by_day.items()):
-            stays, had_lunch, count = (
-                stored.get((person, day), []),
-                (person, day) in lunches,
-                len(office.events),
-            )
-            said = [row.lunch and not row.cancel for row in given if row.lunch is not None]
-            lunch = any(said) if said else had_lunch
-            if lunch != had_lunch:
-                office.lunch(person, zone.instant(day), served=lunch)
-            _lay_over(office, person, given, stays, report, changed=lunch != had_lunch)
+            stays, count = stored.get((person, day), []), len(office.events)
+            had = notes.meals_of(day, person)
+            has = had - given[0].meals.keys() | {
+                meal for row in given if not row.cancel for meal, said in row.meals.items() if said
+            }
+            for meal in sorted(had ^ has):
+                revision = next_revision(notes.meals(day).get((person, meal)))
+                office.serve(person, meal, zone.instant(day), revision, meal in has)
+            _lay_over(office, person, given, stays, report, changed=has != had)
             if len(office.events) > count:
                 kept = (row.times for row in given if not row.cancel)
-                change.after[str(day)] = as_logged(kept, zone) + ["昼食"] * lunch
+                change.after[str(day)] = as_logged(kept, zone) + [MEALS[m] for m in sorted(has)]
                 if stays:
-                    change.before[str(day)] = as_logged(stays, zone) + ["昼食"] * had_lunch
+                    change.before[str(day)] = as_logged(stays, zone) + [
+                        MEALS[m] for m in sorted(had)
+                    ]
         if change.after:
             changes.append(change)
             weight += _CORRECTING * bool(change.before)
@@ -224,7 +226,7 @@ def _checked_rows(
             row = _Row(
                 line,
                 Times(*(each and zone.instant(day, each) for each in (start, end))),
-                bool(cells["lunch"]) if "lunch" in cells else None,
+                {meal: bool(cells[meal]) for meal in MEALS if meal in cells},
                 checked=cells.get("review", "") is None,
                 cancel=bool(cells.get("cancel")),
             )

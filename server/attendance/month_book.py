@@ -7,22 +7,28 @@ from datetime import date
 from functools import cached_property
 from itertools import groupby
 
+from common.attendance.review import review_reasons
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
+from common.notes import Notes
+from common.roll import RollCall
 from common.roster import PersonKind
-from server.attendance.office import clocks, review_reasons
+from server.attendance.notes import notes_at, roll_calls_at
+from server.attendance.office import clocks
 from server.attendance.register import Line, lines_of
-from server.calendar.days import Day, days_at
+from server.calendar.days import KINDS, Day, days_at
 from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files.kinds import Selection
+from server.files.writer import Cell
 from server.roster.store import Facility, load_facilities
 
 _GRADES = range(1, 7)
 BY_GRADE = [*(f"{grade}年" for grade in _GRADES), "その他"]
 COUNTS = ["出席", *BY_GRADE, "他施設から", "要確認", "職員"]
+OPENING = ["区分", "開所", "閉所"]
 
 
 @dataclass
@@ -60,6 +66,18 @@ class MonthBook:
                 present[day, line.profile.details["kind"]].append((line, list(stays)))
         return present
 
+    @cached_property
+    def notes(self) -> Notes:
+        return notes_at(self.tx, self.tenant, self.facility.id, self._days)
+
+    @cached_property
+    def roll_calls(self) -> list[RollCall]:
+        return roll_calls_at(self.tx, self.tenant, self.facility.id, self._days)
+
+    @property
+    def _days(self) -> Days:
+        return Days(self.month.first, self.month.last)
+
     def present(self, day: date, kind: PersonKind) -> list[tuple[Line, list[Stay]]]:
         return self._present.get((day, kind), [])
 
@@ -80,6 +98,10 @@ class MonthBook:
             sum(self.unsure(stays) for _, stays in children),
             len(self.present(day, PersonKind.STAFF)),
         ]
+
+
+def opening(day: Day) -> list[Cell]:
+    return [KINDS[day.kind], day.opens, day.closes]
 
 
 def by_grade(grades: Sequence[int | None]) -> list[int]:

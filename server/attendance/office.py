@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from common.attendance.marks import Doubt
 from common.attendance.scope import ALL_DAYS, Days
-from common.attendance.stays import Stay, overdue
+from common.attendance.stays import Stay
 from common.calendar import Zone
 from common.events import (
     OFFICE,
@@ -14,41 +13,19 @@ from common.events import (
     Entry,
     Event,
     EventIds,
-    Lunch,
+    Meal,
+    MealKind,
     Stamp,
-    corrections_of,
+    Verdict,
     encode_event,
 )
-from common.words import say, word
+from common.subjects import corrections_of
 from server.attendance.rules import Times
 from server.attendance.service import record
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed import log
 from server.feed.heads import Head
-
-DOUBTS = {
-    Doubt.TIME_UNKNOWN: word("端末の時計が未確認"),
-    Doubt.CONFLICT: word("修正が食い違っている"),
-    Doubt.DIFFERS: word("端末の表示と入退の向きが違う"),
-    Doubt.NEAR_CLOSING: word("最初のタッチが閉所間際"),
-    Doubt.OVERNIGHT: word("前日の勤務が終わっていない"),
-    Doubt.SHORT_STAY: word("入ってすぐのタッチ"),
-    Doubt.QUICK_RETURN: word("出てすぐのタッチ"),
-    Doubt.AFTER_DOUBT: word("前のタッチが未確認"),
-}
-
-
-def review_reasons(stay: Stay, now_ms: int, zone: Zone) -> str:
-    """Why somebody should look at a stay; empty if it is sure."""
-    if stay.end_ms is not None and not (stay.start_doubt or stay.end_doubt):
-        return ""
-    reasons = [say(DOUBTS[d]) for d in (stay.start_doubt, stay.end_doubt) if d and d in DOUBTS]
-    if stay.start_ms is None:
-        reasons.append(say("入室の記録がない"))
-    if stay.end_doubt is Doubt.MISSING or overdue(stay, now_ms, zone):
-        reasons.append(say("退室の記録がない"))
-    return say("、").join(dict.fromkeys(reasons))
 
 
 def clocks(stay: Stay | Times, zone: Zone) -> tuple[str | None, str | None]:
@@ -109,10 +86,15 @@ class Office:
             )
         )  # fmt: skip
 
-    def lunch(self, person: str, at_ms: int, *, served: bool) -> None:
+    def serve(self, person: str, meal: MealKind, at_ms: int, revision: int, served: bool) -> None:
         self.events.append(
-            Lunch(
+            Meal(
                 id=self._ids.next(), **self._stamp, by=self._by,
-                person=person, at_ms=at_ms, served=served,
+                person=person, meal=meal, at_ms=at_ms, revision=revision, served=served,
             )
         )  # fmt: skip
+
+    def judge(self, request: str, problem: str | None) -> None:
+        self.events.append(
+            Verdict(id=self._ids.next(), **self._stamp, request=request, problem=problem)
+        )

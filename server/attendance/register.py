@@ -7,19 +7,21 @@ from datetime import date
 from msgspec import Struct
 from sqlalchemy import or_, select
 
+from common.attendance.review import review_reasons
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
+from common.errors import forbidden
 from common.japanese import searchable
 from common.roster import PersonKind, kind_of
 from schema.server.roster import VISIT
-from server.attendance.office import clocks, review_reasons
+from server.attendance.office import clocks
 from server.attendance.service import read_stays
 from server.calendar.days import PlannedDay, days_at
 from server.core.facilities import facility_codes
 from server.core.paging import Page, Window
 from server.core.rights import Right
-from server.core.tenant import Tenant, forbidden
+from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files.shapes import Clock
 from server.roster.rules import Profile, Values

@@ -37,8 +37,10 @@ _CLEAR = ForEach(
 _Work = tuple[Head, Roster, Mapping[str, Days]]
 
 
-def record(tx: Transaction, batches: Sequence[log.Batch], corrected: Days = ALL_DAYS) -> None:
-    """The one way in for events, from kiosks and from the office alike."""
+def record(
+    tx: Transaction, batches: Sequence[log.Batch], corrected: Days = ALL_DAYS
+) -> Sequence[Sequence[Any]]:
+    """The one way in for events, from kiosks and from the office alike. Gives the new rows."""
     heads = {batch.head.facility_id: batch.head for batch in batches}
     rows, changed = log.append(tx, batches)
     work: list[_Work] = []
@@ -53,6 +55,7 @@ def record(tx: Transaction, batches: Sequence[log.Batch], corrected: Days = ALL_
     save_heads(tx, [head for head, *_ in work])
     seal_events(tx, rows)
     _recompute(tx, work)
+    return rows
 
 
 def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:

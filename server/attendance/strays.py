@@ -6,7 +6,6 @@ from datetime import date
 from sqlalchemy import select, tuple_
 
 from common.attendance.scope import Days
-from common.calendar import ONE_DAY
 from common.clock import Placed
 from common.events import Purpose, Read
 from common.roster import Roster
@@ -41,8 +40,8 @@ def recount(tx: Transaction, head: Head, roster: Roster, cards: Mapping[str, Day
     """A day that was dismissed comes back only if the card is read again on it."""
     if not cards:
         return
-    at, stray, instant = head.facility_id, STRAY_CARD.c, roster.zone.instant
-    slices = [(at, card, instant(d.first), instant(d.last + ONE_DAY)) for card, d in cards.items()]
+    at, stray = head.facility_id, STRAY_CARD.c
+    slices = [(at, card, *days.instants(roster.zone)) for card, days in cards.items()]
     reads: dict[tuple[str, date], list[int]] = {}
     for card, day, at_ms in _ownerless(log.read_slices(tx, slices)[at], roster):
         reads.setdefault((card, day), []).append(at_ms)

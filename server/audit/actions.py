@@ -25,6 +25,8 @@ ACTIONS = {
     "unit.changed": word("支援の単位の変更"),
     "person.added": word("名簿への追加"),
     "person.changed": word("名簿の変更"),
+    "pin.changed": word("暗証番号の変更"),
+    "pin.ended": word("暗証番号の停止"),
     "calendar.changed": word("カレンダーの変更"),
     "arrival.changed": word("登所予定の変更"),
     "visit.changed": word("合同・応援の変更"),

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import func, select
 
+from common.attendance.review import review_reasons
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.calendar import Month
 from common.roster import PersonKind
 from schema.bulk import InsertMany
 from schema.server.billing import CHARGE, INVOICE
-from server.attendance.office import review_reasons
 from server.attendance.service import read_stays
 from server.audit.chain import note
 from server.billing.plans import load_schedules

@@ -1,16 +1,18 @@
 """Reading the calendar: what kind of day each date is at a facility."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from typing import Any
 
+import msgspec
 from sqlalchemy import Table, select
 
 from common.calendar import Month
-from common.opening import WEEK, DayKind, Period, kind_of_day, most_specific
+from common.opening import Arrival, DayKind, Period, expected_arrivals, kind_of_day, most_specific
+from common.standing import Timetable
 from common.words import word
 from schema.server.calendar import ARRIVAL, CALENDAR_PERIOD
 from server.core.tenant import Tenant
@@ -49,7 +51,7 @@ class PlannedDay(Day):
 
 
 @cache
-def _public_holidays(year: int) -> dict[date, str]:
+def public_holidays(year: int) -> dict[date, str]:
     import holidays
 
     return dict(holidays.country_holidays("JP", years=year, language="ja"))
@@ -68,9 +70,13 @@ def overlapping(
     return rows
 
 
+def _periods(rows: Sequence[Any]) -> list[Period]:
+    return [Period(row.starts, row.ends, DayKind(row.kind)) for row in rows]
+
+
 def day_at(facility: Facility, day: date, rows: Sequence[Any]) -> Day:
-    hours, holiday = facility.hours_on(day), _public_holidays(day.year).get(day)
-    periods = [Period(row.starts, row.ends, DayKind(row.kind)) for row in rows]
+    hours, holiday = facility.hours_on(day), public_holidays(day.year).get(day)
+    periods = _periods(rows)
     kind = kind_of_day(day, hours, periods, public_holiday=bool(holiday))
     cause = most_specific((row for row in rows if row.kind == kind), day)
     note = (cause and cause.reason) or holiday
@@ -84,31 +90,26 @@ def day_at(facility: Facility, day: date, rows: Sequence[Any]) -> Day:
     return Day(day, kind, None, None, note, counted)
 
 
-def _expected_arrivals(day: Day, rules: Iterable[Any], periods: Iterable[Any]) -> dict[int, Clock]:
-    """By grade. Of two rules as long as each other, the one for fewer weekdays holds."""
-    rules = [row for row in rules if day.is_open and WEEK[day.day.weekday()] in row.weekdays]
-    off = most_specific((row for row in periods if row.kind == day.kind), day.day)
-    if (
-        off and day.kind is not DayKind.SCHOOL_DAY
-    ):  # the term's times would miss a morning's absence
-        rules = [row for row in rules if off.starts <= row.starts and row.ends <= off.ends]
-    rules.sort(key=lambda row: (len(row.weekdays), row.id))
-    grades = sorted({row.grade for row in rules})
-    found = (most_specific((r for r in rules if r.grade == grade), day.day) for grade in grades)
-    return {row.grade: str(plain(row.arrives)) for row in found if row}
+def timetables_at(
+    tx: Transaction, tenant: Tenant, facility: Facility, days: Sequence[date]
+) -> Iterator[tuple[PlannedDay, Timetable]]:
+    rows, found = (
+        overlapping(tx, tenant.whole.at(facility.id), table, days[0], days[-1])[facility.id]
+        for table in (CALENDAR_PERIOD, ARRIVAL)
+    )
+    periods, rules = _periods(rows), msgspec.convert(found, list[Arrival], from_attributes=True)
+    for day in (day_at(facility, each, rows) for each in days):
+        arrivals = expected_arrivals(day.day, day.kind, rules, periods)
+        yield (
+            PlannedDay(**vars(day), arrivals={g: str(plain(at)) for g, at in arrivals.items()}),
+            Timetable(tenant.zone, day.day, day.kind, facility.hours_on(day.day), arrivals),
+        )
 
 
 def days_at(
     tx: Transaction, tenant: Tenant, facility: Facility, days: Sequence[date]
 ) -> list[PlannedDay]:
-    periods, rules = (
-        overlapping(tx, tenant.whole.at(facility.id), table, days[0], days[-1])[facility.id]
-        for table in (CALENDAR_PERIOD, ARRIVAL)
-    )
-    return [
-        PlannedDay(**vars(day), arrivals=_expected_arrivals(day, rules, periods))
-        for day in (day_at(facility, each, periods) for each in days)
-    ]
+    return [day for day, _ in timetables_at(tx, tenant, facility, days)]
 
 
 def month_at(tx: Transaction, tenant: Tenant, code: str, month: Month) -> list[PlannedDay]:

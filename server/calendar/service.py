@@ -32,7 +32,7 @@ from server.roster.lookup import FACILITY_CODE, rows_by_facility
 from server.roster.publish import publish_settings
 
 _LONGEST = timedelta(days=366)
-_CLOSURES_A_STEP, _PERIODS_A_STEP = 500, 20  # a period can change stays, and a closure cannot
+_ROWS_A_STEP = 20  # each may make a roster anew
 
 
 class _Row(msgspec.Struct, omit_defaults=True):
@@ -56,10 +56,6 @@ class SaveCalendar(msgspec.Struct):
 
 def _values(book: Book, row: Any) -> dict[str, Any]:
     return {column.field: getattr(row, column.field) for column in book.columns}
-
-
-def _changes_roster(row: Any) -> bool:
-    return getattr(row, "kind", None) not in (None, DayKind.CLOSED)
 
 
 def _plan(
@@ -94,9 +90,8 @@ def _plan(
                 changes.append((before, None if cancel else _Row(at, **row)))
     table.refuse_faults()
     changes.sort(key=lambda change: (change[0] or change[1]).facility_id)
-    heavy = any(_changes_roster(row) for change in changes for row in change)
     pairs = ((before and before.id, after) for before, after in changes)
-    parts = chunks(pairs, _PERIODS_A_STEP if heavy else _CLOSURES_A_STEP)
+    parts = chunks(pairs, _ROWS_A_STEP)
     return Plan(report, [SaveCalendar(name, part) for part in parts])
 
 
@@ -140,10 +135,8 @@ def apply_step(tx: Transaction, tenant: Tenant, step: SaveCalendar) -> None:
             before=_values(book, before) if before else None,
             after=_values(book, after) if after else None,
         )
-        if _changes_roster(row):
-            republished.add(row.facility_id)
-    if republished:
-        publish_settings(tx, tenant, republished)
+        republished.add(row.facility_id)
+    publish_settings(tx, tenant, republished)
 
 
 async def add_for(

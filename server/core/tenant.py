@@ -7,8 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, select
 
 from common.calendar import Zone, zone_named
-from common.errors import Refusal
-from common.words import say
+from common.errors import forbidden
 from schema.server.roster import FACILITY
 from server.core.rights import Right
 
@@ -76,7 +75,3 @@ class Caller:
     role: str
     organisation: str
     first_password: bool
-
-
-def forbidden() -> Refusal:
-    return Refusal("forbidden", say("この操作をする権限がありません"))

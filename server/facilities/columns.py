@@ -34,5 +34,8 @@ COLUMNS = (
     _clock(word("休業日の閉所時刻"), "full_day_closes"),
     _clock(word("昼食の判定時刻"), "lunch_at", "12:20"),
     _clock(word("夕食の判定時刻"), "dinner_at", "19:00"),
+    Column(word("未登所の猶予（分）"), "late_minutes", values.whole(0, 240, "分"), "10", holds=int),
+    _clock(word("未登所の確認時刻"), "due_by", "16:00"),
+    _clock(word("休業日の未登所の確認時刻"), "full_day_due_by", "10:00"),
     yes_or_no(word("夜勤"), "night_shifts"),
 )

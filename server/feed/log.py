@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, Integer, Text, and_, bindparam, or_, select
 
 from common.clock import Placed, Timeline
-from common.events import OFFICE, Event, Tie, decode_event, subject_of, ties_of
+from common.events import OFFICE, Event, Tie, decode_event
 from common.protocol import KEEP_MS, Cursor
+from common.subjects import subject_of, ties_of
 from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.feed import BOOT, EVENT
 from server.core.transaction import Transaction

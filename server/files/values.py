@@ -6,6 +6,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import TypeVar
 
+from common.attendance.review import EARLY_HOURS
 from common.errors import quoted
 from common.japanese import fold, katakana
 from common.opening import ENGLISH_WEEK, WEEK
@@ -13,7 +14,6 @@ from common.words import say
 
 T = TypeVar("T")
 
-EARLY_HOURS = range(1, 6)
 
 _ERAS = {"令和": 2018, "R": 2018, "平成": 1988, "H": 1988, "昭和": 1925, "S": 1925}
 _DATE = re.compile(

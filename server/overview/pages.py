@@ -5,6 +5,7 @@ import asyncio
 from litestar import get, post
 from litestar.params import FromQuery
 
+from common.standing import STATES
 from server.calendar.days import KINDS
 from server.core.facilities import places
 from server.core.rights import Right
@@ -41,9 +42,7 @@ async def overview_page(desk: AtDesk, window: Paged, q: FromQuery[str] = "") -> 
 async def _day_page(desk: Desk, template: str, facility: str | None) -> Html:
     place, choices = await desk.one_place(facility)
     club = await desk.read(today.today_at, place.code)
-    return desk.page(
-        template, club=club, place=place, places=choices, states=today.STATES, kinds=KINDS
-    )
+    return desk.page(template, club=club, place=place, places=choices, states=STATES, kinds=KINDS)
 
 
 @get("/today", right=Right.TODAY)

@@ -10,12 +10,13 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Table, and_, func, not_, null, or_, select
 
+from common.attendance.review import review_reasons
 from common.attendance.stays import LONGEST_SHIFT_MS
 from common.roster import PersonKind
-from common.words import word
+from common.words import say, word
 from schema.server.attendance import STAY, STRAY_CARD, UNSETTLED, stay_of_kind
-from schema.server.sync import REFUSED_EVENT
-from server.attendance.office import clocks, review_reasons
+from schema.server.sync import CARD_DISPUTE, REFUSED_EVENT
+from server.attendance.office import clocks
 from server.attendance.service import stay_of
 from server.audit.chain import note
 from server.core.checks import Name, Reason, filled, not_found, plausible
@@ -33,6 +34,7 @@ class Kind(StrEnum):
     MISSING_TAP = "missing_tap"
     UNSURE_TIME = "unsure_time"
     UNKNOWN_CARD = "unknown_card"
+    CARD_DISPUTE = "card_dispute"
     REFUSED_EVENT = "refused_event"
 
 
@@ -40,12 +42,14 @@ KINDS = {
     Kind.MISSING_TAP: word("タッチ忘れ"),
     Kind.UNSURE_TIME: word("不確かな時刻"),
     Kind.UNKNOWN_CARD: word("未登録のカード"),
+    Kind.CARD_DISPUTE: word("カードの食い違い"),
     Kind.REFUSED_EVENT: word("受け付けなかった記録"),
 }
 # A stay without its events' ids, which the index of unsettled stays does not hold.
 _INDEXED = [null() if c.name in ("start_id", "end_id") else c for c in STAY.columns]
 _DISMISSIBLE = {
     Kind.UNKNOWN_CARD: (STRAY_CARD, STRAY_CARD.c.card),
+    Kind.CARD_DISPUTE: (CARD_DISPUTE, CARD_DISPUTE.c.request),
     Kind.REFUSED_EVENT: (REFUSED_EVENT, REFUSED_EVENT.c.digest),
 }
 
@@ -54,7 +58,7 @@ class Item(Struct):
     kind: Kind
     facility: str
     day: date
-    key: str  # a person's id, a card's id, or a refused event's digest
+    key: str  # the id of a person, a card or a kiosk's request, or a refused event's digest
     start: Clock | None
     end: Clock | None = None
     number: str | None = None
@@ -62,6 +66,8 @@ class Item(Struct):
     why: str = ""
     reads: int | None = None
     body: str | None = None
+    card: str | None = None
+    people: str | None = None  # who claim the card
 
 
 class Review(Struct):
@@ -70,7 +76,7 @@ class Review(Struct):
 
 
 class Dismissal(Struct, forbid_unknown_fields=True):
-    """Of an unknown card's day or a refused event. A stay leaves the list by being corrected."""
+    """Of anything but a stay, which leaves the list by being corrected."""
 
     kind: Kind
     facility: Name
@@ -159,7 +165,12 @@ def _items(
     for kind, row in rows:
         where = (codes[row.facility_id], row.day)
         if kind is Kind.UNKNOWN_CARD:
-            yield Item(kind, *where, row.card, zone.clock(row.last_ms), reads=row.reads)
+            yield Item(
+                kind, *where, row.card, zone.clock(row.last_ms), reads=row.reads, card=row.card
+            )
+        elif kind is Kind.CARD_DISPUTE:
+            at, why = zone.clock(row.at_ms), say(row.reason)
+            yield Item(kind, *where, row.request, at, why=why, card=row.card, people=row.people)
         elif kind is Kind.REFUSED_EVENT:
             at = zone.clock(row.received_ms)
             yield Item(kind, *where, row.digest, at, why=row.reason, body=readable(row.body[:500]))

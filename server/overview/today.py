@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime
-from enum import StrEnum
 
 from msgspec import Struct
 
 from common.attendance.scope import Days
 from common.attendance.stays import Presence, presence
 from common.calendar import ONE_DAY
-from common.opening import WEEK
-from common.roster import PersonKind
-from common.words import word
+from common.events import LAST_INSTANT_MS, Expectation
+from common.roster import Care, PersonKind
+from common.standing import State, Timetable, attends_on, state_of
+from server.attendance.notes import notes_at
 from server.attendance.office import clocks
 from server.attendance.register import Line, lines_of
-from server.calendar.days import PlannedDay, days_at
+from server.calendar.days import PlannedDay, timetables_at
 from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -22,29 +22,6 @@ from server.files.shapes import Clock
 from server.files.writer import plain
 from server.roster.store import facility_named, siblings_of
 from server.sync.kiosks import Trouble, paired_kiosks
-
-
-class State(StrEnum):
-    """In the order of the list: what needs someone's attention comes first."""
-
-    UNSURE = "unsure"
-    LATE = "late"
-    INSIDE = "inside"
-    EXPECTED = "expected"
-    LEFT = "left"
-    ELSEWHERE = "elsewhere"
-    NOT_EXPECTED = "not_expected"
-
-
-STATES = {
-    State.UNSURE: word("在室か不明"),
-    State.LATE: word("予定を過ぎて未登所"),
-    State.INSIDE: word("在室"),
-    State.EXPECTED: word("登所予定"),
-    State.LEFT: word("退室済み"),
-    State.ELSEWHERE: word("ほかの施設"),
-    State.NOT_EXPECTED: word("利用予定なし"),
-}
 
 
 class ChildToday(Struct):
@@ -58,7 +35,9 @@ class ChildToday(Struct):
     guardian: str | None
     emergency_phone: str | None
     collected_by: str | None
+    barred: str | None
     state: State
+    reason: str | None  # what staff noted at the kiosk
     expected: Clock | None
     leaves_at: Clock | None
     arrived: Clock | None
@@ -88,7 +67,8 @@ class Today(Struct):
 def today_at(tx: Transaction, tenant: Tenant, code: str) -> Today:
     facility, now = facility_named(tx, tenant, code), tenant.zone.local(tx.now_ms)
     at, today = facility.id, now.date()
-    (day,) = days_at(tx, tenant, facility, [today])
+    ((day, timetable),) = timetables_at(tx, tenant, facility, [today])
+    notes = notes_at(tx, tenant, at, Days(today, today)).expectations(today)
     codes, lines = (
         facility_codes(tx, tenant.whole),
         lines_of(tx, tenant, at, Days(today, today), PersonKind.CHILD),
@@ -97,7 +77,10 @@ def today_at(tx: Transaction, tenant: Tenant, code: str) -> Today:
     kiosks = paired_kiosks(
         tx, tenant.whole.at(at, *(line.away_to for line in lines if line.away_to))
     )
-    children = [_child(tx, tenant, line, at, day, codes) for line in lines]
+    children = [
+        _child(tx, tenant, line, at, timetable, notes.get(line.profile.key), codes)
+        for line in lines
+    ]
     _borrow_contacts(tx, tenant, zip(children, lines, strict=True), today)
     order = list(State)
     children.sort(key=lambda child: order.index(child.state))
@@ -126,24 +109,26 @@ def _presence(tx: Transaction, tenant: Tenant, line: Line, at: int) -> Presence:
     return presence(line.profile.key, stays, tx.now_ms, tenant.zone)
 
 
-def _is_due(line: Line, day: date) -> bool:
-    """With no weekdays on record a child is expected daily, so that nobody goes unmissed."""
-    return line.due and WEEK[day.weekday()] in (line.terms["weekdays"] or WEEK)
-
-
-def _state(tx: Transaction, tenant: Tenant, line: Line, at: int, day: PlannedDay) -> State:
-    if not line.stays:
-        due = _is_due(line, day.day) and (day.is_open or line.away_to)
-        return State.EXPECTED if due else State.NOT_EXPECTED
-    last_at = line.stays[-1][0]
+def _state(
+    tx: Transaction,
+    tenant: Tenant,
+    line: Line,
+    at: int,
+    timetable: Timetable,
+    note: Expectation | None,
+) -> State:
+    terms, last_at = line.terms, line.stays[-1][0] if line.stays else at
     found = {where: _presence(tx, tenant, line, where) for where, _ in line.stays}
-    last = found.pop(last_at)
+    last = found.pop(last_at, Presence.OUTSIDE)
     # Having tapped at one club without tapping out of another, they may be at either.
-    if last is Presence.UNSURE or set(found.values()) - {Presence.OUTSIDE}:
+    if set(found.values()) - {Presence.OUTSIDE}:
         return State.UNSURE
-    if last is Presence.OUTSIDE:
-        return State.LEFT
-    return State.INSIDE if last_at == at else State.ELSEWHERE
+    if last is Presence.INSIDE and last_at != at:
+        return State.ELSEWHERE
+    due_ms = timetable.due_ms(terms["weekdays"], terms["grade"]) if line.due else None
+    if line.away_to and attends_on(timetable.day, terms["weekdays"]):
+        due_ms = LAST_INSTANT_MS  # expected, and for the host to miss
+    return state_of(last, len(line.stays), note, due_ms, tx.now_ms)
 
 
 def _borrow_contacts(
@@ -167,22 +152,23 @@ def _child(
     tenant: Tenant,
     line: Line,
     at: int,
-    day: PlannedDay,
+    timetable: Timetable,
+    note: Expectation | None,
     codes: dict[int, str],
 ) -> ChildToday:
     terms, zone = line.terms, tenant.zone
-    expected = day.arrivals.get(terms["grade"])
+    expected = timetable.arrivals.get(terms["grade"])
+    if note and note.due_ms:
+        expected = zone.local(note.due_ms).time()
     last_at = line.stays[-1][0] if line.stays else line.away_to or at
-    state = _state(tx, tenant, line, at, day)
-    if state is State.EXPECTED and expected and expected < zone.clock(tx.now_ms):
-        state = State.LATE
     return ChildToday(
-        **line.profile.picked("number", "name", "kana", "allergies", "guardian", "emergency_phone"),
+        **line.profile.picked("number", "name", "kana", *Care.__struct_fields__),
         unit=terms["unit"],
         grade=terms["grade"],
         collected_by=terms["collected_by"],
-        state=state,
-        expected=expected,
+        state=_state(tx, tenant, line, at, timetable, note),
+        reason=note.reason if note else None,
+        expected=str(plain(expected)) if expected else None,
         leaves_at=terms["leaves_at"] and str(plain(terms["leaves_at"])),
         arrived=clocks(line.stays[0][1], zone)[0] if line.stays else None,
         left=clocks(line.stays[-1][1], zone)[1] if line.stays else None,

@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 
 from common.calendar import ONE_DAY, first_day_of, school_year
 from common.errors import Refusal
+from common.holdings import cut_off
 from common.roster import PersonKind
 from common.words import say
 from schema.bulk import InsertMany
@@ -23,7 +24,7 @@ from server.core.facilities import narrowed
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-from server.roster.cards import cut_off, in_use
+from server.roster.cards import in_use
 from server.roster.directory import people_shown
 from server.roster.rules import Profile, value_on, with_change
 from server.roster.service import in_steps

@@ -14,7 +14,7 @@ from server.core.checks import Name
 from server.core.paging import Page
 from server.core.rights import Right
 from server.files.shapes import DatedEdit, Edit, cells_of, given_shape
-from server.roster import columns, directory, edits, holdings, households
+from server.roster import columns, directory, edits, holdings, households, pins
 from server.roster.directory import Child, PeopleFilter, StaffMember, Status
 from server.web.desk import AtDesk, Paged
 
@@ -84,6 +84,16 @@ async def retire(desk: AtDesk, person: FromPath[str], data: JSONBody[Retirement]
     return await desk.write(edits.retire, person, data.version, data.last_day)
 
 
+@post("/staff/{person:str}/pin", right=WRITE, summary="Get someone a new PIN for the kiosk")
+async def issue_pin(desk: AtDesk, person: FromPath[str]) -> pins.NewPin:
+    return await pins.issue_pin(desk.database, desk.tenant, person)
+
+
+@delete("/staff/{person:str}/pin", right=WRITE, summary="End someone's PIN for the kiosk")
+async def end_pin(desk: AtDesk, person: FromPath[str]) -> None:
+    await desk.write(pins.end_pin, person)
+
+
 @get("/people/{person:str}/history", right=READ, summary="Someone's dated values, spell by spell")
 async def history(desk: AtDesk, person: FromPath[str], window: Paged) -> Page[directory.SpellShown]:
     return window.cut(await desk.read(directory.history_of, person))
@@ -127,6 +137,6 @@ async def change_household(
 ROUTES = [
     *_people("/children", PersonKind.CHILD, Child, "a child"),
     *_people("/staff", PersonKind.STAFF, StaffMember, "a staff member"),
-    *(retire, history, list_cards, give_card, withdraw_card),
+    *(retire, issue_pin, end_pin, history, list_cards, give_card, withdraw_card),
     *(list_households, get_household, change_household),
 ]

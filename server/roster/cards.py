@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from common.calendar import DAY_MS, ONE_DAY, Zone
 from common.events import LAST_INSTANT_MS
+from common.holdings import joined
 from common.roster import Holding
 from server.roster.rules import Profile
 
@@ -37,24 +38,6 @@ def with_cards(held: Iterable[Holding], change: CardChange) -> tuple[Holding, ..
                 holding = replace(holding, until_ms=change.now_ms)
         result.append(holding)
     return joined([*result, *(Holding(card, change.since_ms, LAST_INSTANT_MS) for card in gained)])
-
-
-def joined(held: Iterable[Holding]) -> tuple[Holding, ...]:
-    """In order, with no empty holding and none that touches another of its card."""
-    result: list[Holding] = []
-    for holding in sorted([each for each in held if each.from_ms < each.until_ms]):
-        if result and result[-1].card == holding.card and holding.from_ms <= result[-1].until_ms:
-            result[-1] = replace(result[-1], until_ms=max(result[-1].until_ms, holding.until_ms))
-        else:
-            result.append(holding)
-    return tuple(result)
-
-
-def cut_off(held: Iterable[Holding], card: str, at_ms: int) -> tuple[Holding, ...]:
-    return joined(
-        replace(each, until_ms=min(each.until_ms, at_ms)) if each.card == card else each
-        for each in held
-    )
 
 
 def in_use(profile: Profile, zone: Zone, facility_id: int | None = None) -> tuple[Holding, ...]:

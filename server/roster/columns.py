@@ -69,6 +69,7 @@ CHILDREN = (
     Column(word("出生順"), "birth_order", values.whole(1, 20, "第", "子"), holds=int),
     Column(word("降所予定"), "leaves_at", values.daytime, "17:00", holds=time),
     Column(word("お迎え"), "collected_by", values.text(200), "母"),
+    Column(word("引き渡し不可"), "barred", values.text(200)),
 )
 
 STAFF = (

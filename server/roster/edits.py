@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import select
 
 from common.errors import Fault, Refusal, quoted
+from common.holdings import cut_off, joined
 from common.roster import PersonKind, person_key
 from common.words import say
 from schema.server.attendance import STRAY_CARD
@@ -19,12 +20,13 @@ from server.core.transaction import Transaction
 from server.files.kinds import ImportOptions
 from server.files.shapes import cells_of, typed_table
 from server.roster import columns
-from server.roster.cards import CardChange, cut_off, joined, with_cards
+from server.roster.cards import CardChange, with_cards
 from server.roster.directory import day_asked, get_person, people_shown, visible_profile
 from server.roster.lookup import Numbers
 from server.roster.objections import objections
 from server.roster.people import merge_table
-from server.roster.rules import Profile, value_on
+from server.roster.pins import save_pin
+from server.roster.rules import Profile
 from server.roster.service import save_profiles
 from server.roster.store import load_facilities
 
@@ -80,6 +82,7 @@ def retire(tx: Transaction, tenant: Tenant, public_id: str, version: str, last_d
     _save(tx, tenant, before, after, RETIRED)
     if at_once:
         close_accounts_of(tx, tenant, [before.key])
+        save_pin(tx, tenant, after, None, tx.now_ms)
     return people_shown(tx, tenant, [before.key])[0]
 
 
@@ -132,7 +135,7 @@ def _refuse_typed_cards(
     }
     if not gained:
         return
-    at = value_on(after.terms, tenant.zone.day(tx.now_ms))["facility_id"]
+    at = after.home_on(tenant.zone.day(tx.now_ms))
     (facility,) = load_facilities(tx, tenant.whole.at(at)).values()
     read = select(STRAY_CARD.c.card).filter_by(facility_id=at).where(STRAY_CARD.c.card.in_(gained))
     if not facility.details["manual_enrolment"] and gained - set(tx.connection.scalars(read)):

@@ -12,7 +12,7 @@ from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.roster.cards import hand_over
-from server.roster.rules import Profile, value_on, without_zeros
+from server.roster.rules import Profile, without_zeros
 from server.roster.store import keys_holding, load_profiles
 
 Objection = tuple[str, str, str]  # the person, the field and the cause
@@ -85,7 +85,7 @@ def _other_facilities(
         )
         if before != after:
             yield key, "facility", cause
-        home = value_on(stored[key].terms, tenant.zone.day(tx.now_ms))["facility_id"]
+        home = stored[key].home_on(tenant.zone.day(tx.now_ms))
         had, has = ([held for held in p.cards if held.from_ms <= tx.now_ms] for p in both)
         if had != has and not tenant.reaches(home):
             yield key, "cards", cause

@@ -11,7 +11,7 @@ from common.roster import PersonKind
 from server.core.facilities import places
 from server.core.paging import Window
 from server.files.shapes import DatedEdit, Edit, cells_of, changed_cells
-from server.roster import columns, directory, edits, holdings, households
+from server.roster import columns, directory, edits, holdings, households, pins
 from server.roster.api import FILTERED, READ, WRITE, NewCard, Retirement, Wanted
 from server.roster.directory import PeopleFilter, Status
 from server.roster.store import DATED
@@ -85,6 +85,15 @@ async def retire(desk: AtDesk, person: FromPath[str]) -> Html:
     return see(f"/staff/{person}", done=1)
 
 
+@post("/staff/{person:str}/pin", right=WRITE)
+async def issue_or_end_pin(desk: AtDesk, person: FromPath[str]) -> Html:
+    if "end" in await desk.fields():
+        await desk.write(pins.end_pin, person)
+        return see(f"/staff/{person}", done=1)
+    issued = await pins.issue_pin(desk.database, desk.tenant, person)
+    return desk.page("roster/pin.html", issued=issued, person=person)
+
+
 @get("/cards", right=READ, dependencies=FILTERED)
 async def cards_page(desk: AtDesk, wanted: Wanted, window: Paged) -> Html:
     return await _listing(desk, "cards", page=await desk.read(holdings.list_cards, wanted, window))
@@ -138,6 +147,6 @@ async def change_household(desk: AtDesk, number: FromQuery[str]) -> Html:
 PAGES = [
     *_people("/children", PersonKind.CHILD),
     *_people("/staff", PersonKind.STAFF),
-    *(retire, cards_page, choose_holder, give_or_withdraw),
+    *(retire, issue_or_end_pin, cards_page, choose_holder, give_or_withdraw),
     *(households_page, household_page, change_household),
 ]

@@ -132,6 +132,10 @@ class Profile:
         lapsed = day > (terms["exemption_ends"] or day)
         return terms | {"exemption": None, "exemption_ends": None} if lapsed else terms
 
+    def home_on(self, day: date) -> int:
+        at: int = value_on(self.terms, day)["facility_id"]
+        return at
+
     def enrolment_on(self, day: date) -> date:
         """The first day of the latest enrolment that has begun, or else of the first."""
         return max(

@@ -12,7 +12,17 @@ from common.calendar import Zone
 from common.events import LAST_INSTANT_MS
 from common.roster import Holding, PersonKind
 from schema.bulk import ForEach, InsertMany
-from schema.server.roster import CARD_HOLDING, ENROLMENT, PERSON, SPELL, TERMS, UNIT, Person, Terms
+from schema.server.roster import (
+    CARD_HOLDING,
+    ENROLMENT,
+    KIOSK_PIN,
+    PERSON,
+    SPELL,
+    TERMS,
+    UNIT,
+    Person,
+    Terms,
+)
 from server.accounts.ids import new_public_ids
 from server.accounts.service import close_accounts_of
 from server.audit.chain import note
@@ -21,7 +31,7 @@ from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.roster.publish import publish_members
-from server.roster.rules import Profile, Values, dated_values, value_on, without_zeros
+from server.roster.rules import Profile, Values, dated_values, without_zeros
 from server.roster.spells import spell_rows
 from server.roster.store import DATED, DETAILS, load_profiles
 
@@ -55,8 +65,7 @@ def in_steps(profiles: Iterable[Profile], reason: str) -> Iterator[SaveProfiles]
     """A facility's people together, and few facilities, since each one's roster is made anew."""
 
     def home(profile: Profile) -> int:
-        at: int = value_on(profile.terms, date.max)["facility_id"]
-        return at
+        return profile.home_on(date.max)
 
     facilities = (list(people) for _, people in groupby(sorted(profiles, key=home), home))
     for some in chunks(facilities, _FACILITIES_A_STEP):
@@ -92,7 +101,7 @@ def save_profiles(
     stored = load_profiles(tx, tenant, [profile.key for profile in profiles])
     profiles = [profile for profile in profiles if profile != stored.get(profile.key)]
     codes, today = facility_codes(tx, tenant.whole), tenant.zone.day(tx.now_ms)
-    homes = {p.key: codes[value_on(p.terms, today)["facility_id"]] for p in profiles}
+    homes = {p.key: codes[p.home_on(today)] for p in profiles}
     added = [profile for profile in profiles if profile.key not in stored]
     letters = ("S" if p.details["kind"] == PersonKind.STAFF else "C" for p in added)
     prefixes = [
@@ -117,11 +126,19 @@ def save_profiles(
         )
     # Before as well as after: taking someone on again must not bring their old tokens back.
     both = [*profiles, *stored.values()]
-    close_accounts_of(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
+    end_access(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
     facilities = {
         terms["facility_id"] for profile in stored.values() for terms in profile.terms.values()
     }
     publish_members(tx, tenant, facilities, profiles)
+
+
+def end_access(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> None:
+    """For those who have left. The caller publishes them."""
+    close_accounts_of(tx, tenant, keys)
+    theirs = KIOSK_PIN.update().filter_by(organisation_id=tenant.id)
+    theirs = theirs.where(KIOSK_PIN.c.person.in_(keys))
+    tx.connection.execute(theirs.values(hash=None, changed_ms=tx.now_ms))
 
 
 def _write(

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import msgspec
+import structlog
 
 from common.errors import Refusal
 from common.protocol import (
@@ -21,12 +22,13 @@ from common.protocol import (
 from server.core.database import Database
 from server.core.secrets import digest
 from server.feed.watcher import Watcher
-from server.sync import kiosks, service
+from server.sync import kiosks, requests, service
 
 # Bounds how long one commit holds the lock, and how much is unpacked at a time.
 _GROUP_EVENTS = 2_000
 # A crowd in one group would move in step, and the database would idle while its replies are sent.
 _GROUP_PUSHES = 100
+_SETTLE_EVERY_S = 5
 
 Outcome = service.Accepted | Exception
 
@@ -36,6 +38,7 @@ class _Waiting:
     token_digest: str
     packed: bytes  # unpacked only when its turn comes, so that a crowd takes little memory
     outcome: asyncio.Future[Outcome]
+    bears_on_requests: bool = False
 
     def settle(self, outcome: Outcome) -> None:
         if not self.outcome.done():  # its request may have been cancelled
@@ -48,11 +51,13 @@ class Exchange:
         self._database = database
         self._queue: deque[_Waiting] = deque()
         self._queued = asyncio.Event()
+        self._settling = asyncio.Lock()
         self._seen_tokens: set[str] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(work) for work in (self._commit_groups(), self.watcher.run())]
+        works = (self._commit_groups(), self.watcher.run(), self._keep_settling())
+        tasks = [asyncio.create_task(work) for work in works]
         try:
             yield
         finally:
@@ -78,6 +83,8 @@ class Exchange:
         outcome = await waiting.outcome
         if isinstance(outcome, Exception):
             raise outcome
+        if waiting.bears_on_requests:  # before the reply, so that the next pull has the verdict
+            await self._settle()
         return PushReply(outcome.cursor, self._database.now_ms(), outcome.cloned)
 
     async def pull(self, token_digest: str, request: PullRequest) -> PullReply:
@@ -96,11 +103,24 @@ class Exchange:
             1
         ]
 
+    async def _settle(self) -> None:
+        try:
+            async with self._settling:
+                await requests.settle_queued(self._database)
+        except Exception as error:  # the requests are stored, and will be tried again
+            structlog.get_logger().warning("requests_failed", error=type(error).__name__)
+
+    async def _keep_settling(self) -> None:
+        while True:
+            await asyncio.sleep(_SETTLE_EVERY_S)
+            await self._settle()
+
     async def _commit_groups(self) -> None:
         """Nobody waits for company: a group is whoever came during the commit before."""
         while True:
             await self._queued.wait()
-            group, size = [], 0
+            group: list[tuple[_Waiting, service.Push]] = []
+            size = 0
             while self._queue and size < _GROUP_EVENTS and len(group) < _GROUP_PUSHES:
                 waiting = self._queue.popleft()
                 try:
@@ -108,6 +128,7 @@ class Exchange:
                 except Exception as error:
                     waiting.settle(error)
                 else:
+                    waiting.bears_on_requests = push.bears_on_requests
                     group.append((waiting, push))
                     size += len(push.request.events) + 1
             if not self._queue:

@@ -192,7 +192,8 @@ def _state(now_ms: int, revoked_ms: int | None, paired: bool, code_expires_ms: i
 
 
 def readable(body: bytes) -> str:
-    return re.sub("[\x00-\x1f\x7f-\x9f]", " ", body.decode(errors="replace"))
+    """Without control characters, or the hash from which a PIN could be guessed."""
+    return re.sub(r'[\x00-\x1f\x7f-\x9f]|\$argon2[^"]*', " ", body.decode(errors="replace"))
 
 
 def refused_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterator[list[Cell]]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 import msgspec
+from msgspec.structs import replace
 from sqlalchemy import Text, bindparam, select
 
 from common.calendar import MINUTE_MS
 from common.errors import Refusal, quoted
-from common.events import OFFICE, Event, Read, Tie, decode_event
+from common.events import OFFICE, Event, Journal, Read, Request, RollEnd, Tie, Verdict, decode_event
 from common.protocol import (
     KEEP_MS,
     MAX_EVENT_BYTES,
@@ -20,20 +21,23 @@ from common.protocol import (
     PullRequest,
     PushRequest,
 )
-from common.roster import Roster
+from common.roster import Care, Roster, is_name
 from schema.bulk import ForEach, Keys
 from schema.server.feed import FEED
 from schema.server.sync import KIOSK, REFUSED_EVENT
 from server.attendance.service import record
+from server.calendar.days import public_holidays
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed import log
 from server.feed.heads import Head, roster_of
 from server.roster.publish import RosterChanged
+from server.sync import requests
 
 # A busy kiosk's row is not rewritten with every tap.
 _SEEN_EVERY_MS = 30_000
 _DELAY_MS = 5_000  # allowed for a request on its way
+_YEARS_OF_HOLIDAYS = 3  # a roster is sent anew at least every April
 _STRANGER = "この施設の名簿にない人の記録です"
 
 
@@ -48,7 +52,9 @@ def _restored() -> Refusal:
 
 
 def _belongs(event: Event, roster: Roster) -> bool:
-    return isinstance(event, (Read, Tie)) or event.person in roster.by_key
+    if isinstance(event, Read):
+        return not is_name(event.card) or event.card in roster.by_key
+    return isinstance(event, (Tie, Journal, RollEnd, Verdict)) or event.person in roster.by_key
 
 
 @dataclass(slots=True)
@@ -70,9 +76,15 @@ class Push:
                 event = decode_event(body)
                 if event.boot == OFFICE:
                     raise ValueError("起動IDがありません")
+                if isinstance(event, Verdict):
+                    raise ValueError("端末が作る記録ではありません")
                 self.events.append((event, body))
             except (ValueError, msgspec.DecodeError, RecursionError) as error:
                 self.unusable.append((body, f"形式が正しくありません{quoted(str(error))}"))
+
+    @property
+    def bears_on_requests(self) -> bool:
+        return any(isinstance(event, (Request, Tie)) for event, _ in self.events)
 
     def set_aside_strangers(self, roster: Roster) -> None:
         """A kiosk speaks only for its own facility's people."""
@@ -162,7 +174,7 @@ def take_pushes(tx: Transaction, pushes: Sequence[Push]) -> list[Accepted | Refu
             batches.append(log.Batch(kiosk.head, push.events, kiosk.id, push.request.sender))
             if kiosk.note_contact(push.request, tx.now_ms):
                 seen.append((*_contact_of(kiosk), kiosk.id))
-    record(tx, batches)
+    requests.queue(tx, record(tx, batches))
     _SEEN(tx.connection, seen)
     return [
         Accepted(each.head.cursor, each.cloned_ms is not None) if isinstance(each, _Kiosk) else each
@@ -206,7 +218,8 @@ def readmit(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
     waiting = select(REFUSED_EVENT).where(here, REFUSED_EVENT.c.reason == _STRANGER)
     for row in tx.connection.execute(waiting).all():
         if _belongs(event := decode_event(row.body), change.after):
-            record(tx, [log.Batch(change.head, [(event, row.body)], row.kiosk_id)])
+            batch = log.Batch(change.head, [(event, row.body)], row.kiosk_id)
+            requests.queue(tx, record(tx, [batch]))
             tx.connection.execute(REFUSED_EVENT.delete().where(here).filter_by(digest=row.digest))
 
 
@@ -216,12 +229,21 @@ def answer_pull(tx: Transaction, token_digest: str, request: PullRequest) -> tup
     if log.unknown_cursors(tx, [(head, request.cursor)]):
         raise _restored()
     bodies, cursor = log.read_page(tx, head, request.cursor, request.sender)
-    roster = None
-    if request.roster_stamp != head.roster_stamp:
-        roster = roster_of(tx, head)
-        since = roster.zone.day(tx.now_ms - KEEP_MS)  # a door need not know who left long ago
-        members = tuple(member for member in roster.members if member.last >= since)
-        roster = msgspec.structs.replace(roster, members=members)
+    outdated = request.roster_stamp != head.roster_stamp
+    roster = _for_kiosk(roster_of(tx, head), tx.now_ms) if outdated else None
     events = [msgspec.Raw(body) for body in bodies]
     more = cursor != head.cursor
     return head.facility_id, PullReply(cursor, tx.now_ms, more, events, head.roster_stamp, roster)
+
+
+def _for_kiosk(roster: Roster, now_ms: int) -> Roster:
+    """A door need not know who left long ago, nor more than the name of anyone who has left."""
+    today, since = roster.zone.day(now_ms), roster.zone.day(now_ms - KEEP_MS)
+    members = tuple(
+        member if member.last >= today else replace(member, care=Care(), pin=None)
+        for member in roster.members
+        if member.last >= since
+    )
+    years = range(since.year, today.year + _YEARS_OF_HOLIDAYS)
+    holidays = tuple(day for year in years for day in sorted(public_holidays(year)))
+    return replace(roster, members=members, holidays=holidays)

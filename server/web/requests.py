@@ -1,7 +1,5 @@
 """What is taken from every request."""
 
-from functools import cache
-from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,6 +8,7 @@ from litestar.handlers import BaseRouteHandler
 from litestar.params import QueryParameter
 from litestar.types import Scope
 
+from common.english import english
 from common.errors import Refusal, quoted
 from common.words import say, translations
 from server.core.paging import MAX_LIMIT, Window
@@ -44,14 +43,6 @@ def language_of(request: AnyRequest) -> str:
 
 def choose_language(request: AnyRequest) -> None:
     translations.set(english() if language_of(request) == "en" else None)
-
-
-@cache
-def english() -> dict[str, str]:
-    from babel.messages.pofile import read_po
-
-    with files("server.web").joinpath("en.po").open("rb") as file:
-        return {str(each.id): str(each.string) for each in read_po(file) if each.id and each.string}
 
 
 def check_address(request: AnyRequest, handler: BaseRouteHandler) -> None:

@@ -19,6 +19,7 @@ DRIVER = Path("/usr/lib/pcsc/drivers/serial/libifdvpcd.so")
 UNSHARE = ["unshare", "-nm" if os.geteuid() == 0 else "-rnm"]
 _PORT = 35963
 _ATR = bytes.fromhex("3B8F8001804F0CA00000030611003B0000000042")
+_TYPE_B_ATR = bytes.fromhex("3B8880010000000000817100F9")
 _SET_UP = (
     "ip link set lo up && mount -t tmpfs none /run && mkdir /run/pcscd && "
     'mount --bind "$1" /run/pcscd && shift && exec "$@"'
@@ -40,12 +41,12 @@ class PcscBay:
         )
 
     def do(self, command):
-        """start, start-empty, kill, insert CARD or remove."""
+        """start, start-empty, kill, insert CARD [b] or remove."""
         print(command, file=self._helper.stdin, flush=True)
         assert self._helper.stdout.readline() == "done\n"
 
-    def insert(self, card):
-        self.do(f"insert {card}")
+    def insert(self, card, type_b=False):
+        self.do(f"insert {card} {'b' * type_b}")
 
     def remove(self):
         self.do("remove")
@@ -55,16 +56,14 @@ class PcscBay:
         shutil.rmtree(self._folder)
 
 
-def _be_a_card(line, uid):
+def _be_a_card(line, uid, atr):
     with suppress(OSError), line.makefile("rb") as incoming:
         while length := incoming.read(2):
             message = incoming.read(int.from_bytes(length))
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             if message == b"\x04" or len(message) > 1:
                 get_uid = message == bytes.fromhex("FFCA000000")
-                reply = (
-                    _ATR if message == b"\x04" else uid + b"\x90\x00" if get_uid else b"\x6a\x81"
-                )
+                reply = atr if message == b"\x04" else uid + b"\x90\x00" if get_uid else b"\x6a\x81"
                 line.sendall(len(reply).to_bytes(2) + reply)
 
 
@@ -81,13 +80,14 @@ def _start_pcscd(with_reader):
     return subprocess.Popen(["pcscd", "-f", "-c", config, *options], stdout=subprocess.DEVNULL)
 
 
-def _insert(card):
+def _insert(card, type_b=""):
+    atr = _TYPE_B_ATR if type_b else _ATR
     for _ in range(200):
         with suppress(ConnectionRefusedError):
             line = socket.create_connection(("127.0.0.1", _PORT))
             line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(
-                target=_be_a_card, args=(line, bytes.fromhex(card)), daemon=True
+                target=_be_a_card, args=(line, bytes.fromhex(card), atr), daemon=True
             ).start()
             return line
         time.sleep(0.05)

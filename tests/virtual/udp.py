@@ -17,9 +17,9 @@ class UdpField:
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    def insert(self, card):
+    def insert(self, card, type_b=False):
         """Eight bytes make a FeliCa card; four or seven, a Type A."""
-        self.card = bytes.fromhex(card)
+        self.type_b, self.card = type_b, bytes.fromhex(card)
 
     def remove(self):
         self.card = None
@@ -38,8 +38,11 @@ class UdpField:
             rate, _, frame = datagram.decode().partition(" ")
             if self.garbled:
                 self._socket.sendto(f"{rate} xyz".encode(), sender)
-            elif self.card and rate in ("212F", "106A"):
-                answer = (self._felica if rate == "212F" else self._type_a)(bytes.fromhex(frame))
+            elif self.card and rate in ("106B",) * self.type_b + ("212F", "106A") * (
+                not self.type_b
+            ):
+                kinds = {"212F": self._felica, "106A": self._type_a, "106B": self._type_b}
+                answer = kinds[rate](bytes.fromhex(frame))
                 if answer:
                     self._socket.sendto(f"{rate} {answer.hex()}".encode(), sender)
 
@@ -48,6 +51,9 @@ class UdpField:
         if idm and len(idm) == 8:
             return bytes([20, 1]) + idm + bytes(8) + frame[2:4]
         return None
+
+    def _type_b(self, frame):
+        return self.card and b"\x50" + self.card + bytes(7)
 
     def _type_a(self, frame):
         uid = self.card

@@ -50,6 +50,7 @@ def upgrade() -> None:
         sa.Column("pulled_stamp", sa.String(), nullable=False),
         sa.Column("roster_stamp", sa.String(), nullable=False),
         sa.Column("owner", sa.String(), nullable=False),
+        sa.Column("waiting", sa.String(), nullable=False),
         sa.CheckConstraint("id = 1", name=op.f("ck_sync_state_one_row")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_sync_state")),
     )
@@ -61,4 +62,4 @@ def upgrade() -> None:
         "CREATE TRIGGER event_no_loss BEFORE DELETE ON event WHEN old.acknowledged_ms IS NULL "
         "BEGIN SELECT RAISE(ABORT, 'the server does not have this event yet'); END"
     )
-    op.execute("INSERT INTO sync_state VALUES (1, 0, '', 0, '', '', '')")
+    op.execute("INSERT INTO sync_state VALUES (1, 0, '', 0, '', '', '', '')")

@@ -151,6 +151,7 @@ def upgrade() -> None:
         sa.Column("guardian_mail", sa.String(), nullable=True),
         sa.Column("emergency_phone", sa.String(), nullable=True),
         sa.Column("allergies", sa.String(), nullable=True),
+        sa.Column("barred", sa.String(), nullable=True),
         sa.CheckConstraint("key = kind || ':' || number", name=op.f("ck_person_key")),
         sa.CheckConstraint("kind IN ('child', 'staff', 'resident')", name=op.f("ck_person_kind")),
         sa.ForeignKeyConstraint(
@@ -302,6 +303,27 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "card_dispute",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("request", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("at_ms", sa.BigInteger(), nullable=False),
+        sa.Column("card", sa.String(), nullable=False),
+        sa.Column("people", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("dismissed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_card_dispute_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_card_dispute_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "request", name=op.f("pk_card_dispute")),
+    )
+    op.create_table(
         "card_holding",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("person", sa.String(), nullable=False),
@@ -393,6 +415,9 @@ def upgrade() -> None:
         sa.Column("full_day_closes", sa.Time(), nullable=True),
         sa.Column("lunch_at", sa.Time(), nullable=False),
         sa.Column("dinner_at", sa.Time(), nullable=False),
+        sa.Column("late_minutes", sa.Integer(), nullable=False),
+        sa.Column("due_by", sa.Time(), nullable=False),
+        sa.Column("full_day_due_by", sa.Time(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organisation_id", "facility_id"],
             ["facility.organisation_id", "facility.id"],
@@ -499,6 +524,37 @@ def upgrade() -> None:
     with op.batch_alter_table("kiosk", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_kiosk_facility_id"), ["facility_id"], unique=False)
 
+    op.create_table(
+        "kiosk_pin",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("hash", sa.String(), nullable=True),
+        sa.Column("changed_ms", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_kiosk_pin_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_kiosk_pin_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "person", name=op.f("pk_kiosk_pin")),
+    )
+    op.create_table(
+        "kiosk_request",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_kiosk_request_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_kiosk_request_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("facility_id", "position", name=op.f("pk_kiosk_request")),
+    )
     op.create_table(
         "promotion",
         sa.Column("organisation_id", sa.Integer(), nullable=False),

@@ -13,7 +13,7 @@ from server.app.demo.stage import Demo, demo_in
 
 class DemoControls:
     def __init__(self, demo: Demo) -> None:
-        self._demo = demo
+        self._demo, self.pin = demo, demo.pin
         self.cards = [
             *((child.given_name, child.card) for child in operator.CHILDREN[:6]),
             ("せんせい", operator.STAFF[0].card),

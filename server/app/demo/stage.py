@@ -37,6 +37,7 @@ class Demo:
     token: str
     login: str
     password: str
+    pin: str = ""  # the manager's, at the kiosk
 
     @property
     def url(self) -> str:
@@ -97,6 +98,8 @@ async def demo_in(folder: Path, *, sound: bool) -> AsyncIterator[Demo]:
         (await api.put("/me/password", json=changing)).raise_for_status()
         for kind, data in (operator.files(day) | {"plan": template("plan", "yokohama")}).items():
             await demo.post(f"/imports/{kind}", content=data)
+        found = await api.get("/staff", params={"q": operator.STAFF[0].number})
+        demo.pin = (await demo.post(f"/staff/{found.json()['items'][0]['id']}/pin"))["pin"]
         added = await demo.post("/kiosks", json={"facility": operator.HOME, "name": "玄関"})
         await kiosk.pair(cable.url, added["code"])
         yield demo

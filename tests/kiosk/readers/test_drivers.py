@@ -1,12 +1,15 @@
 """The real pyscard, pcscd and nfcpy, under the real command, with stand-in cards."""
 
+import asyncio
 import json
 import time
 
 import psutil
 import pytest
 
+from kiosk.readers.supervisor import supervise
 from tests.support.club import HANA, MIO, SORA, STRAY
+from tests.support.office import until
 
 READY = "カードリーダーは使えます"
 
@@ -45,7 +48,7 @@ def test_every_kind_of_card_has_its_one_id_and_a_lying_card_is_one_read(commands
     assert next_card(door) == HANA
     assert door.out.empty()
     field.remove()
-    time.sleep(1.5 if field.reader == "pcsc" else 5)  # on udp, one empty round takes 3 s
+    time.sleep(1.5 if field.reader == "pcsc" else 6)  # on udp, one empty round takes 4 s
     field.insert(HANA)
     assert json.loads(door.out.get(timeout=30))["card"] == HANA
 
@@ -102,3 +105,19 @@ def test_a_felica_card_with_several_systems_gives_its_first_systems_id(commands,
     udp_field.transit_idm = bytes.fromhex("1" + HANA[1:])
     udp_field.insert(HANA)
     assert next_card(open_door(commands, udp_field)) == HANA
+
+
+async def test_a_type_b_card_is_known_for_one(field, monkeypatch):
+    for name, value in getattr(field, "env", {}).items():
+        monkeypatch.setenv(name, value)
+    reads = []
+    reading = asyncio.create_task(
+        supervise(field.reader, "a,b", lambda *read: reads.append(read), lambda state: None)
+    )
+    field.insert("5A11C0DE", type_b=True)
+    await until(lambda: reads)
+    swap(field, MIO)
+    await until(lambda: len(reads) == 2)
+    reading.cancel()
+    await asyncio.wait([reading])
+    assert reads == [("5A11C0DE", True), (MIO, False)]

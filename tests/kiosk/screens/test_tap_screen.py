@@ -10,13 +10,7 @@ from kiosk.screens.messages import COLOURS
 from kiosk.sound import Cue
 from tests.support.club import HANA, SORA, STRAY, TEACHER
 from tests.support.office import until
-
-SIZE = (80, 24)
-
-
-def shown(app):
-    """What is really drawn, line by line."""
-    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+from tests.support.screen import SIZE, shown
 
 
 def shows_big(app, words):
@@ -43,7 +37,7 @@ async def test_each_result_has_its_words_and_colour_and_replaces_the_last_at_onc
             office.move_to(clock)
             await swipe(pilot, card)
             assert all(shows_big(app, words) for words in big) and small in shown(app)
-            assert app.stage.colours == COLOURS[cue]
+            assert app.doorway.stage.colours == COLOURS[cue]
         await until(lambda: app.kiosk.status().pending == 0)
     assert await office.stays() == [("0001", "15:00", "17:00", "")]
     assert len(set(COLOURS.values())) == len(Cue)

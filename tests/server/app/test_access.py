@@ -54,6 +54,8 @@ API = {
     ("GET", "/v1/staff/{person}"): ("manager",),
     ("PATCH", "/v1/staff/{person}"): ("manager", VERSIONED | {"hourly_yen": 1200}),
     ("POST", "/v1/staff/{person}/retirement"): ("manager", VERSIONED | {"last_day": "2026-12-31"}),
+    ("POST", "/v1/staff/{person}/pin"): ("manager",),
+    ("DELETE", "/v1/staff/{person}/pin"): ("manager",),
     ("GET", "/v1/people/{person}/history"): ("manager",),
     ("GET", "/v1/cards"): ("manager",),
     ("POST", "/v1/people/{person}/cards"): ("manager", {"card": "0A0B0C0D"}),

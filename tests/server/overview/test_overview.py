@@ -93,7 +93,9 @@ async def test_todays_list_says_who_is_expected_overdue_inside_and_gone(office):
     await office.load("arrivals", "施設コード,開始日,学年,登所予定\nAA,2026-06-01,1,14:30")
     kiosk = await office.kiosk()
     assert await states() == [("0001", "expected"), ("0002", "not_expected")]
-    office.move_to("14:31")
+    office.move_to("14:39")
+    assert (await states())[0] == ("0001", "expected")
+    office.move_to("14:40")
     assert (await states())[0] == ("0001", "late")
     for clock, state in (("14:40", "inside"), ("16:00", "left"), ("16:05", "unsure")):
         office.tap(kiosk, HANA, clock)

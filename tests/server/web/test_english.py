@@ -1,7 +1,7 @@
 from string import Formatter
 
+from common.english import english
 from scripts.update_english import messages
-from server.web.requests import english
 
 
 def names(text):

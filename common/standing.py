@@ -1,0 +1,91 @@
+"""Where a child stands today, alike at the kiosk and in the console."""
+
+from collections.abc import Mapping
+from datetime import date, time
+from enum import StrEnum
+from typing import NamedTuple
+
+from common.attendance.stays import Presence
+from common.calendar import MINUTE_MS, Zone
+from common.events import Expectation, Outlook
+from common.opening import WEEK, DayKind, Hours
+from common.words import word
+
+
+class State(StrEnum):
+    """In the order of a list: what needs someone's attention comes first."""
+
+    UNSURE = "unsure"
+    LATE = "late"
+    NOT_BACK = "not_back"
+    INSIDE = "inside"
+    STEPPED_OUT = "stepped_out"
+    EXPECTED = "expected"
+    LEFT = "left"
+    ABSENT = "absent"
+    ELSEWHERE = "elsewhere"
+    NOT_EXPECTED = "not_expected"
+
+
+STATES = {
+    State.UNSURE: word("在室か不明"),
+    State.LATE: word("予定を過ぎて未登所"),
+    State.NOT_BACK: word("中抜けから戻らない"),
+    State.INSIDE: word("在室"),
+    State.STEPPED_OUT: word("中抜け"),
+    State.EXPECTED: word("登所予定"),
+    State.LEFT: word("退室済み"),
+    State.ABSENT: word("欠席"),
+    State.ELSEWHERE: word("ほかの施設"),
+    State.NOT_EXPECTED: word("利用予定なし"),
+}
+ALARMING = (State.LATE, State.NOT_BACK)
+
+
+class Timetable(NamedTuple):
+    """A facility's day."""
+
+    zone: Zone
+    day: date
+    kind: DayKind
+    hours: Hours
+    arrivals: Mapping[int, time]
+
+    def due_ms(self, weekdays: str | None, grade: int | None) -> int | None:
+        """When a child is missed. One with no weekdays on record is expected daily."""
+        if self.kind is DayKind.CLOSED or not attends_on(self.day, weekdays):
+            return None
+        if grade is not None and grade in self.arrivals:
+            expected_ms = self.zone.instant(self.day, self.arrivals[grade])
+            return expected_ms + self.hours.late_minutes * MINUTE_MS
+        school_day = self.kind is DayKind.SCHOOL_DAY
+        due_by = self.hours.due_by if school_day else self.hours.full_day_due_by
+        return self.zone.instant(self.day, max(due_by, self.hours.of(self.kind)[0]))
+
+
+def attends_on(day: date, weekdays: str | None) -> bool:
+    return WEEK[day.weekday()] in (weekdays or WEEK)
+
+
+def state_of(
+    where: Presence, stays: int, note: Expectation | None, due_ms: int | None, now_ms: int
+) -> State:
+    """From the day's number of stays so far. What the door saw outranks what staff were told."""
+    if where is not Presence.OUTSIDE:
+        return State.INSIDE if where is Presence.INSIDE else State.UNSURE
+    outlook = note.outlook if note else Outlook.USUAL
+    if note and outlook is Outlook.OUTING and 0 < stays <= note.stays:
+        return State.NOT_BACK if _passed(note.due_ms, now_ms) else State.STEPPED_OUT
+    if stays:
+        return State.LEFT
+    if outlook is Outlook.ABSENT:
+        return State.ABSENT
+    if note and outlook is Outlook.COMING:
+        due_ms = note.due_ms
+    elif due_ms is None:
+        return State.NOT_EXPECTED
+    return State.LATE if _passed(due_ms, now_ms) else State.EXPECTED
+
+
+def _passed(due_ms: int | None, now_ms: int) -> bool:
+    return due_ms is not None and due_ms <= now_ms

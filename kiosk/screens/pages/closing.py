@@ -1,0 +1,148 @@
+"""Closing a day, its journal, and the days before it."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+
+from common.calendar import Month
+from common.events import Topic
+from common.notes import MEALS, TOPICS
+from common.words import say, word
+from kiosk.club import notes
+from kiosk.club.month import DayTotal, day_totals, months_held
+from kiosk.screens.navigator import Navigator, Page
+from kiosk.screens.pages import person
+from kiosk.screens.pages.choices import Several, ask_words
+from kiosk.screens.pages.meals import Meals
+from kiosk.screens.pages.parts import club_day, day_name
+from kiosk.screens.pages.today import Today, child_keys, meal_counts
+from kiosk.screens.view import Key, Tone, View, badge, fit
+
+_NOTHING = word("特になし")
+_PHRASES = {
+    Topic.WEATHER: (word("晴れ"), word("くもり"), word("雨"), word("雪"), word("荒天・警報")),
+    Topic.SNACK: (
+        *(word("市販のおやつ"), word("手作りおやつ"), word("果物")),
+        *(word("アレルギー対応あり"), word("弁当持参"), word("提供なし")),
+    ),
+    Topic.ACTIVITIES: (
+        *(word("宿題・学習"), word("室内遊び"), word("外遊び"), word("工作")),
+        *(word("読書"), word("行事"), word("避難訓練"), word("外出")),
+    ),
+    Topic.INCIDENTS: (
+        *(_NOTHING, word("軽いけが"), word("受診したけが"), word("体調不良")),
+        *(word("児童間のトラブル"), word("アレルギー症状"), word("保護者に連絡済み")),
+        *(word("本部に報告済み"), word("別紙に記載")),
+    ),
+    Topic.HANDOVER: (
+        *(_NOTHING, word("忘れ物あり"), word("保護者への連絡あり"), word("学校への連絡あり")),
+        *(word("設備の不具合"), word("備品の補充"), word("別紙に記載")),
+    ),
+}
+
+
+class Closing(Page):
+    def __init__(self, nav: Navigator, day: date | None = None) -> None:
+        super().__init__(nav)
+        self._day = day
+
+    def view(self) -> View:
+        nav, day = self.nav, club_day(self.nav, self._day)
+        left, closed = day.unaccounted, day.notes.journal(day.day).get(Topic.CLOSING)
+        if left:
+            state = badge(say("確かめる児童が、あと{count}人います", count=len(left)), Tone.WARN)
+        elif closed:
+            state = badge(
+                " ".join([*map(say, closed.lines), day.roster.name_of(closed.by)]), Tone.GOOD
+            )
+        else:
+            state = badge(say("残っている児童は、いません"), Tone.GOOD)
+        tabs = [
+            Key(say("児童"), lambda: nav.open(Today(nav, self._day))),
+            Key(say("名前で探す"), partial(person.find, nav, self._day)),
+            Key(say("おやつ・食事"), lambda: nav.open(Meals(nav, self._day))),
+            Key(say("業務日誌"), lambda: nav.open(JournalOf(nav, day.day))),
+        ]
+        if left:
+            actions = [Key(say("まとめて入力"), partial(person.for_a_group, nav, self._day))]
+        else:
+            closing = partial(notes.close_day, nav.clerk, day.day)
+            actions = [] if closed else [Key(say("閉所にする"), closing, Tone.MAIN, default=True)]
+        title = f"{say('閉所と日誌')}　{day_name(nav, day.day)}"
+        rows = child_keys(nav, day, left)
+        return View(
+            title, rows, notes=[state + [meal_counts(day)] * (not left)], tabs=tabs, actions=actions
+        )
+
+
+class JournalOf(Page):
+    def __init__(self, nav: Navigator, day: date) -> None:
+        super().__init__(nav)
+        self._day = day
+
+    def view(self) -> View:
+        journal, rows = club_day(self.nav, self._day).notes.journal(self._day), []
+        for topic in _PHRASES:
+            lines = journal[topic].lines if topic in journal else ()
+            said = say("、").join(map(say, lines)) or say("（未記入）")
+            rows.append(Key([say(TOPICS[topic]), f"  {said}"], partial(self._write, topic, lines)))
+        note = say(
+            "管理画面で印刷する業務日誌に載ります。詳しいことは、印刷した日誌に書き足します。"
+        )
+        return View(f"{say('業務日誌')}　{day_name(self.nav, self._day)}", rows, notes=[note])
+
+    async def _write(self, topic: Topic, before: Sequence[str]) -> None:
+        nav, title, phrases = self.nav, say(TOPICS[topic]), _PHRASES[topic]
+        if topic is Topic.WEATHER:
+            lines = [await ask_words(nav, title, phrases)]
+        else:
+            lines = await nav.ask(
+                Several(nav, title, {each: say(each) for each in phrases}, before)
+            )
+        notes.write_journal(nav.clerk, self._day, topic, lines)
+
+
+class PastDays(Page):
+    follows_taps = False  # a month is too much to count again for each child at the door
+
+    def __init__(self, nav: Navigator) -> None:
+        super().__init__(nav)
+        self._months = nav.look(lambda now: months_held(now.roster, now.now_ms))
+        self._month = self._months[0]
+
+    def view(self) -> View:
+        nav, month = self.nav, self._month
+        totals = nav.look(lambda now: day_totals(now.connection, now.roster, month, now.now_ms))
+        days = [each for each in totals if each.is_open or each.present]
+        summary = say(
+            "開所 {days}日　延べ {present}人",
+            days=sum(each.is_open for each in days),
+            present=sum(each.present for each in days),
+        )
+        meals = "　".join(
+            f"{say(name)} {sum(d.meals[meal] for d in days)}" for meal, name in MEALS.items()
+        )
+        tabs = [
+            Key(str(each), partial(self._show, each), Tone.CHOSEN if each == month else None)
+            for each in self._months
+        ]
+        rows = [self._row(each) for each in reversed(days)]
+        return View(
+            say("過去の記録"), rows, notes=[f"{summary}　{meals}"], tabs=tabs, empty=say("該当なし")
+        )
+
+    def _row(self, total: DayTotal) -> Key:
+        counts = say(
+            "出席 {present}人　欠席 {absent}人", present=total.present, absent=total.absent
+        )
+        first = [fit(day_name(self.nav, total.day), 12), fit(counts, 28)]
+        marks = (
+            badge(say("要確認 {count}人", count=total.unsure), Tone.WARN) if total.unsure else []
+        )
+        marks += badge(say("閉所済み"), Tone.GOOD) if total.closed else []
+        meals = "　".join(f"{say(name)} {total.meals[meal]}" for meal, name in MEALS.items())
+        opening = partial(self.nav.open, Closing(self.nav, total.day))
+        return Key([[*first, *marks], " " * 12 + meals], opening, name=total.day)
+
+    def _show(self, month: Month) -> None:
+        self._month, self.sheet = month, 0
