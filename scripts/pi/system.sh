@@ -16,6 +16,7 @@ kiosk okaeri-kiosk.service /etc/systemd/system/okaeri-kiosk.service
 kiosk okaeri-command /usr/local/bin/okaeri-kiosk
 kiosk no-autologin.conf /etc/systemd/system/getty@.service.d/zz-okaeri.conf
 kiosk 60-okaeri-readers.rules /etc/udev/rules.d/60-okaeri-readers.rules
+kiosk 61-okaeri-touch.rules /etc/udev/rules.d/61-okaeri-touch.rules
 kiosk 60-okaeri-pcscd.rules /etc/polkit-1/rules.d/60-okaeri-pcscd.rules
 kiosk okaeri-readers.conf /etc/modprobe.d/okaeri-readers.conf"
 mapfile -t PLACES < <(cut -d ' ' -f 3 <<<"$FILES")
@@ -115,8 +116,8 @@ start_system_services() {
     ! has proxy || systemctl -q disable --now caddy
     if has kiosk; then
         systemctl -q enable --now pcscd.socket
-        # For a reader that is already plugged in. Failing this, the next boot does it.
-        { udevadm control --reload && udevadm trigger --subsystem-match=usb; } 2>/dev/null || true
+        # For a reader and a panel that are already plugged in. Failing this, the next boot does it.
+        { udevadm control --reload && udevadm trigger --settle -s usb -s input; } 2>/dev/null || true
     fi
 }
 

@@ -25,7 +25,7 @@ intact() {
 }
 
 systemctl is-system-running --wait >/dev/null || true
-echo 127.0.0.1 localhost okaeri okaeri.local >/etc/hosts
+echo 127.0.0.1 localhost okaeri okaeri.local club.example >/etc/hosts
 hostname okaeri
 useradd --create-home pi && chmod 700 /home/pi
 echo 'pi ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/pi
@@ -42,7 +42,7 @@ running kiosk
 [[ ! -e /usr/local/bin/okaeri && ! -e /usr/bin/caddy ]]
 systemctl -q is-enabled okaeri-kiosk
 systemctl -q is-enabled systemd-timesyncd
-foot --check-config --config /opt/okaeri/current/systemd/foot.ini
+foot --log-level error --check-config --config /opt/okaeri/current/systemd/foot.ini
 # foot lists its default bindings as comments; each must have been turned off.
 sed -n '/^\[key-bindings/,/^\[search/{/=none$\|\] none\b/d;s/^# \([a-z-]*\)=.*/\1=none/p}' \
     /etc/xdg/foot/foot.ini >/tmp/bindings
@@ -65,16 +65,18 @@ step "Pairing through Caddy"
 systemctl stop okaeri-kiosk
 code=$(as_admin okaeri kiosk add --facility AA 2>/dev/null)
 refused as_admin okaeri-kiosk pair https://okaeri.local "$code" 2>/dev/null
-echo SSL_CERT_FILE=/etc/okaeri/server-ca.crt >>/etc/okaeri/kiosk.env
-as_admin okaeri-kiosk pair https://okaeri.local "$code" >/dev/null
+as_admin okaeri-kiosk pair https://okaeri.local "$code" --ca /etc/okaeri/server-ca.crt >/dev/null
 echo OKAERI_KIOSK_REPEAT_SECONDS=60 >>/etc/okaeri/kiosk.env
 systemctl start okaeri-kiosk
 intact
 
 step "The kiosk may use pcscd"
-runuser -u okaeri-kiosk -- /opt/okaeri/current/bin/python -c '
-from smartcard import scard
-assert scard.SCardEstablishContext(scard.SCARD_SCOPE_USER)[0] == 0'
+pcsc() {
+    runuser -u "$1" -- /opt/okaeri/current/bin/python -I -c 'from smartcard import scard
+raise SystemExit(scard.SCardEstablishContext(scard.SCARD_SCOPE_USER)[0] != 0)'
+}
+pcsc okaeri-kiosk
+grep -q ^12 /etc/debian_version || refused pcsc okaeri-server # only Debian 13's asks polkit
 
 step "Each display gets 80x24 or more"
 for mode in 800x480 720x1280 1024x600 1920x1080; do
@@ -95,6 +97,7 @@ sleep 5
 before=$(app) && touch /run/mark
 sleep 70
 [[ $(app) == "$before" ]]
+refused journalctl -q -u okaeri-proxy --since -70s --grep '"level":"error"'
 refused grep . <(find / -xdev -type f -newer /run/mark ! -path '/var/lib/okaeri-server/*')
 
 step "A frozen kiosk is restarted, and so is one that ends"
@@ -139,6 +142,12 @@ install_pi --domain club.example --cert own.crt --key own.key
 [[ $(okaeri --version) == 99.0 && $(find /opt/okaeri/releases -maxdepth 1 | wc -l) == 2 ]]
 health own.crt club.example
 intact
+
+step "Pairing with what the installer was told"
+install_pi --server https://club.example --ca own.crt
+grep -qzx OKAERI_KIOSK_SERVER=https://club.example "/proc/$(app)/environ"
+systemctl stop okaeri-kiosk
+okaeri-kiosk pair https://club.example "$(okaeri kiosk add --facility AA 2>/dev/null)" >/dev/null
 
 step "Without the proxy"
 install_pi --no-proxy

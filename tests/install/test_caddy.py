@@ -47,6 +47,6 @@ def test_a_kiosk_pairs_and_the_office_imports_through_caddy(tmp_path):
             assert imported.status_code == 200, imported.text
 
         code = commands.run("okaeri kiosk add --facility AA").splitlines()[-1]
-        commands.run(f"okaeri-kiosk pair {url} {code}", env={"SSL_CERT_FILE": str(ca)})
+        commands.run(f"okaeri-kiosk pair {url} {code} --ca", ca)
         status = json.loads(commands.run("okaeri-kiosk status --json"))
         assert (status["server"], status["facility"]) == (url, "AA")
