@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common.attendance.review import review_reasons
 from common.attendance.scope import Days
-from common.calendar import Month
+from common.calendar import ONE_DAY, Month
 from common.events import MealKind, Outlook, Topic
 from common.opening import DayKind
 from common.protocol import KEEP_MS
@@ -33,8 +33,7 @@ def months_held(roster: Roster, now_ms: int) -> list[Month]:
     return [month for back in range(4) if (month := latest.shifted(-back)).first > since]
 
 
-def day_totals(connection: Connection, roster: Roster, month: Month, now_ms: int) -> list[DayTotal]:
-    days = Days(month.first, min(month.last, roster.zone.day(now_ms)))
+def day_totals(connection: Connection, roster: Roster, days: Days, now_ms: int) -> list[DayTotal]:
     children = (m.key for m in roster.members if kind_of(m.key) is PersonKind.CHILD)
     present, unsure = (defaultdict[date, set[str]](set) for _ in range(2))
     for stay in stays_of(connection, roster, children, days):
@@ -55,6 +54,5 @@ def day_totals(connection: Connection, roster: Roster, month: Month, now_ms: int
             {meal: len(notes.served(day, meal)) for meal in MealKind},
             Topic.CLOSING in notes.journal(day),
         )
-        for day in month.days
-        if day <= days.last
+        for day in (days.first + n * ONE_DAY for n in range((days.last - days.first).days + 1))
     ]

@@ -213,12 +213,9 @@ class KioskApp(App[None]):
     def _look_again(self) -> None:
         nav = self.navigator
         self._countdowns.pop("lull", None)
-        if nav.pages and nav.pages[-1].follows_taps:
-            self.show_pages(follow=True)
-        else:
+        if not nav.is_signed_in and nav.pages:
             nav.watch.refresh()
-            self.draw_status()
-            self.show_message()
+        self.show_pages(follow=True)
         if nav.watch.should_chime():
             self.sound(Cue.ALERT)
 

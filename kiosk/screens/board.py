@@ -4,10 +4,10 @@ One widget that draws its own lines: mounting a widget for each row would take m
 on a Pi.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
-from rich.cells import cell_len
+from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
@@ -37,6 +37,16 @@ def _segments(text: Text, width: int, tone: Tone, centred: bool) -> Iterator[Seg
         left -= cell_len(words)
         yield Segment(words, _style(own))
     yield Segment(" " * left, _style(tone))
+
+
+def _row_of(box: Box, row: int, tone: Tone) -> Iterable[Segment]:
+    """A button's margin is one row: above it, or half above and half below, to centre its words."""
+    lines, spare = box.key.lines, box.height - (box.face or len(box.key.lines))
+    if box.face and spare and row in ((0,) if spare % 2 else (0, box.height - 1)):
+        edge = " " if spare % 2 else "▀" if row else "▄"
+        return [Segment(edge * box.width, Style(color=tone.value[1], bgcolor=Tone.PAGE.value[1]))]
+    index = row - ((spare + 1) // 2 if box.centred else 0)
+    return _segments(lines[index] if 0 <= index < len(lines) else "", box.width, tone, box.centred)
 
 
 class Board(Widget):
@@ -80,9 +90,11 @@ class Board(Widget):
         width, height = self.navigator.size
         who, (message, tone) = self.navigator.who(), self.navigator.message()
         title = fit(self._view.title, width - cell_len(who) - 2) + who
+        # A cause is shown whole, over the page if need be.
+        told = chop_cells(message, width - 1)[:4] if tone is Tone.DANGER else [message]
         boxes = [
             Box(Key(title), Band.TEXT, 0, 0, width, 1, Tone.BAR, False),
-            Box(Key(message), Band.TEXT, 0, 1, width, 1, tone, False),
+            Box(Key(told), Band.TEXT, 0, 1, width, len(told), tone, False),
             *self.arranged.boxes,
         ]
         self._lines = [self._line(boxes, y, width) for y in range(height)]
@@ -91,12 +103,9 @@ class Board(Widget):
     def _line(self, boxes: list[Box], y: int, width: int) -> Strip:
         segments, x = [], 0
         for box in (box for box in boxes if box.y <= y < box.y + box.height and box.x >= x):
-            lines = box.key.lines
-            index = y - box.y - (max(box.height - len(lines), 0) // 2 if box.centred else 0)
-            text = lines[index] if 0 <= index < len(lines) else ""
             tone = Tone.FOCUS if box is self._focus and self._by_keyboard else box.tone
             segments.append(Segment(" " * (box.x - x), _style(Tone.PAGE)))
-            segments += _segments(text, box.width, tone, box.centred)
+            segments += _row_of(box, y - box.y, tone)
             x = box.x + box.width
         return Strip([*segments, Segment(" " * (width - x), _style(Tone.PAGE))], width)
 
@@ -109,7 +118,7 @@ class Board(Widget):
         for box in self.arranged.keys:
             if box.holds(event.x, event.y) and not self._is_bounce(box, event.time):
                 self._touched = box, self._page, event.time
-                self._move_to(box)
+                self._focus, self._page.focus = box, box.key.name
                 self._press(box.key)
 
     def _is_bounce(self, box: Box, now_s: float) -> bool:

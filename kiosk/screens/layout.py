@@ -11,8 +11,8 @@ from common.words import say
 from kiosk.screens.view import Action, Key, Text, Tone, View, plain
 
 TOP = 2  # the title, and the line for messages
-_FINGER, _TALLEST = 2, 5
-_BACK_WIDTH, _TURN_WIDTH = 10, 8
+_FINGER, _BUTTON, _TALLEST = 2, 3, 5  # a button's rows include its margin
+_BACK_WIDTH, _TURN_WIDTH = 9, 11
 
 
 class Band(Enum):
@@ -29,6 +29,7 @@ class Box:
     height: int
     tone: Tone
     centred: bool = True
+    face: int = 0  # of a button: how many lines of words it and its neighbours have
 
     def holds(self, x: int, y: int) -> bool:
         return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
@@ -66,23 +67,25 @@ def lay_out(
     boxes = (
         [Box(Key(notes), Band.TEXT, 0, TOP, width, len(notes), Tone.PAGE, False)] if notes else []
     )
-    top, foot = TOP + len(notes), height - _FINGER
+    top, foot = TOP + len(notes), height - _BUTTON
     if view.tabs:
-        boxes += _across(view.tabs, Band.TABS, 0, top, width, _FINGER)
-        top += _FINGER
+        tall = _FINGER if len(view.tabs[0].lines) > 1 else _BUTTON
+        boxes += _across(view.tabs, Band.TABS, 0, top, width, tall)
+        top += tall
 
     columns = view.columns or 1
-    pitch, room = _FINGER, max(foot - 1 - top, _FINGER)
-    if view.columns:  # buttons have a gap above each, and grow into the room that is left
-        pitch = min(max(room // (ceil(len(view.keys) / columns) or 1), _FINGER + 1), _TALLEST)
+    pitch, room = _FINGER, max(foot - top, _FINGER)
+    if view.columns:  # buttons grow into the room that is left
+        pitch = min(max(room // (ceil(len(view.keys) / columns) or 1), _BUTTON), _TALLEST)
     each = max(room // pitch, 1) * columns
     sheets = ceil(len(view.keys) / each) or 1
     sheet = min(sheet, sheets - 1)
     shown = view.keys[sheet * each : (sheet + 1) * each]
+    face = max((len(key.lines) for key in shown), default=0)
     for row in range(ceil(len(shown) / columns)):
         keys, y = shown[row * columns : (row + 1) * columns], top + row * pitch
         if view.columns:
-            boxes += _across(keys, Band.BODY, 0, y + 1, width, pitch - 1, columns)
+            boxes += _across(keys, Band.BODY, 0, y, width, pitch, columns, face)
         else:
             tone = keys[0].tone or (Tone.OTHER_ROW if row % 2 else Tone.ROW)
             boxes.append(Box(keys[0], Band.BODY, 0, y, width, pitch, tone, False))
@@ -91,13 +94,16 @@ def lay_out(
 
     paging = 2 * _TURN_WIDTH * (sheets > 1)
     boxes += _across(
-        [Key(view.back or say("戻る"), back)], Band.FOOT, 0, foot, _BACK_WIDTH, _FINGER
+        [Key(view.back or say("戻る"), back)], Band.FOOT, 0, foot, _BACK_WIDTH, _BUTTON
     )
     rest = width - _BACK_WIDTH - paging
-    boxes += _across(view.actions, Band.FOOT, _BACK_WIDTH, foot, rest, _FINGER)
+    boxes += _across(view.actions, Band.FOOT, _BACK_WIDTH, foot, rest, _BUTTON)
     if paging:
-        keys = [Key(say("前へ"), turns[0]), Key([say("次へ"), f"{sheet + 1}/{sheets}"], turns[1])]
-        boxes += _across(keys, Band.FOOT, width - paging, foot, paging, _FINGER)
+        keys = [
+            Key(say("前へ"), turns[0]),
+            Key(f"{say('次へ')} {sheet + 1}/{sheets}", turns[1], name="next"),
+        ]
+        boxes += _across(keys, Band.FOOT, width - paging, foot, paging, _BUTTON)
     return Layout(boxes, sheet, sheets)
 
 
@@ -106,12 +112,22 @@ def _wrapped(text: Text, width: int) -> Sequence[Text]:
 
 
 def _across(
-    keys: Sequence[Key], band: Band, x: int, y: int, width: int, height: int, places: int = 0
+    keys: Sequence[Key],
+    band: Band,
+    x: int,
+    y: int,
+    width: int,
+    height: int,
+    places: int = 0,
+    face: int = 0,
 ) -> Iterator[Box]:
     """Side by side: in equal places, or each with room for its words and a share of the rest."""
     wanted = [1] * places or [max(cell_len(plain(line)) for line in k.lines) + 3 for k in keys]
     spare = max(width - sum(wanted), 0) / (len(wanted) or 1)
     scale, edge = min(width / (sum(wanted) or 1), 1), 0.0
+    face = face or max((len(key.lines) for key in keys), default=0)
     for key, share in zip(keys, wanted, strict=False):
         left, edge = round(edge), edge + share * scale + spare
-        yield Box(key, band, x + left, y, round(edge) - left - 1, height, key.tone or Tone.KEY)
+        yield Box(
+            key, band, x + left, y, round(edge) - left - 1, height, key.tone or Tone.KEY, face=face
+        )

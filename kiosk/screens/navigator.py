@@ -38,7 +38,6 @@ class Screen(Protocol):
 
 class Page:
     most_by_hand: int | None = 6  # keys; more than that before Enter came from a reader
-    follows_taps = True
     lock_s: float = 0  # if longer than the kiosk's setting
 
     def __init__(self, navigator: "Navigator") -> None:
@@ -219,7 +218,8 @@ class Navigator:
         with self.explaining():
             if self._clerk and not (self.pages and self.rank):
                 self.lock()
-            self.watch.refresh()
+            if self._clerk or not self.pages:
+                self.watch.refresh()
             view = self.pages[-1].view() if self.pages else view
         return (self.pages[-1], view) if self.pages else None
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from scripts.benchmarks import busy, crowd, files, office, screen, sync
+from scripts.benchmarks import busy, crowd, files, office, screen, staff, sync
 from scripts.benchmarks.rig import Bench
 from tests.support.postgres import find_binaries, running_postgres
 
@@ -16,6 +16,7 @@ PARTS = {
     "sync": sync.measure,
     "crowd": crowd.measure,
     "screen": screen.measure,
+    "staff": staff.measure,
     "files": files.measure,
     "busy": busy.measure,
     "office": office.measure,

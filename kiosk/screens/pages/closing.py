@@ -1,22 +1,20 @@
-"""Closing a day, its journal, and the days before it."""
+"""Closing a day, and its journal."""
 
 from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
-from common.calendar import Month
 from common.events import Topic
-from common.notes import MEALS, TOPICS
+from common.notes import TOPICS
 from common.words import say, word
 from kiosk.club import notes
-from kiosk.club.month import DayTotal, day_totals, months_held
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import person
 from kiosk.screens.pages.choices import Several, ask_words
 from kiosk.screens.pages.meals import Meals
 from kiosk.screens.pages.parts import club_day, day_name
 from kiosk.screens.pages.today import Today, child_keys, meal_counts
-from kiosk.screens.view import Key, Tone, View, badge, fit
+from kiosk.screens.view import Key, Tone, View, badge
 
 _NOTHING = word("特になし")
 _PHRASES = {
@@ -86,9 +84,7 @@ class JournalOf(Page):
             lines = journal[topic].lines if topic in journal else ()
             said = say("、").join(map(say, lines)) or say("（未記入）")
             rows.append(Key([say(TOPICS[topic]), f"  {said}"], partial(self._write, topic, lines)))
-        note = say(
-            "管理画面で印刷する業務日誌に載ります。詳しいことは、印刷した日誌に書き足します。"
-        )
+        note = say("管理画面で印刷する業務日誌に載ります。詳しいことは、紙に書き足します。")
         return View(f"{say('業務日誌')}　{day_name(self.nav, self._day)}", rows, notes=[note])
 
     async def _write(self, topic: Topic, before: Sequence[str]) -> None:
@@ -100,49 +96,3 @@ class JournalOf(Page):
                 Several(nav, title, {each: say(each) for each in phrases}, before)
             )
         notes.write_journal(nav.clerk, self._day, topic, lines)
-
-
-class PastDays(Page):
-    follows_taps = False  # a month is too much to count again for each child at the door
-
-    def __init__(self, nav: Navigator) -> None:
-        super().__init__(nav)
-        self._months = nav.look(lambda now: months_held(now.roster, now.now_ms))
-        self._month = self._months[0]
-
-    def view(self) -> View:
-        nav, month = self.nav, self._month
-        totals = nav.look(lambda now: day_totals(now.connection, now.roster, month, now.now_ms))
-        days = [each for each in totals if each.is_open or each.present]
-        summary = say(
-            "開所 {days}日　延べ {present}人",
-            days=sum(each.is_open for each in days),
-            present=sum(each.present for each in days),
-        )
-        meals = "　".join(
-            f"{say(name)} {sum(d.meals[meal] for d in days)}" for meal, name in MEALS.items()
-        )
-        tabs = [
-            Key(str(each), partial(self._show, each), Tone.CHOSEN if each == month else None)
-            for each in self._months
-        ]
-        rows = [self._row(each) for each in reversed(days)]
-        return View(
-            say("過去の記録"), rows, notes=[f"{summary}　{meals}"], tabs=tabs, empty=say("該当なし")
-        )
-
-    def _row(self, total: DayTotal) -> Key:
-        counts = say(
-            "出席 {present}人　欠席 {absent}人", present=total.present, absent=total.absent
-        )
-        first = [fit(day_name(self.nav, total.day), 12), fit(counts, 28)]
-        marks = (
-            badge(say("要確認 {count}人", count=total.unsure), Tone.WARN) if total.unsure else []
-        )
-        marks += badge(say("閉所済み"), Tone.GOOD) if total.closed else []
-        meals = "　".join(f"{say(name)} {total.meals[meal]}" for meal, name in MEALS.items())
-        opening = partial(self.nav.open, Closing(self.nav, total.day))
-        return Key([[*first, *marks], " " * 12 + meals], opening, name=total.day)
-
-    def _show(self, month: Month) -> None:
-        self._month, self.sheet = month, 0

@@ -66,7 +66,9 @@ class Device(Page):
         if nav.may(Rank.MANAGER):
             actions.append(Key(say("ペアリング"), partial(entrance.pair, nav, nav.clerk.key)))
         return View(
-            f"{say('端末')}　{kiosk.pairing.owner if kiosk.pairing else ''}", rows, actions=actions
+            f"{say('この端末')}　{kiosk.pairing.owner if kiosk.pairing else ''}",
+            rows,
+            actions=actions,
         )
 
 

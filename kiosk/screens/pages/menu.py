@@ -10,11 +10,12 @@ from kiosk.club import cards, roll
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import entrance, person
 from kiosk.screens.pages.cards import Cards
-from kiosk.screens.pages.closing import Closing, PastDays
+from kiosk.screens.pages.closing import Closing
 from kiosk.screens.pages.device import Device, change_pin
 from kiosk.screens.pages.meals import Meals
 from kiosk.screens.pages.parts import club_day
-from kiosk.screens.pages.roll import Roll, begin_roll_call
+from kiosk.screens.pages.past import PastDays
+from kiosk.screens.pages.roll import begin_roll_call, resume_roll_call
 from kiosk.screens.pages.staffing import Staffing
 from kiosk.screens.pages.today import Today
 from kiosk.screens.view import Key, Tone, View
@@ -74,11 +75,11 @@ class Menu(Page):
                 key(say("閉所と日誌"), Closing),
                 key(say("過去の記録"), PastDays),
             ]
-        keys += [key(say("端末"), Device), Key(say("暗証番号"), partial(change_pin, nav))]
-        for call in reversed(calls.values()):
-            if call.occasion is None:
-                words = [say("点呼の続き"), day.zone.clock(call.started_ms)]
-                keys.append(Key(words, partial(nav.open, Roll(nav, call.id)), Tone.WARN, call.id))
+        keys += [key(say("この端末"), Device), Key(say("暗証番号"), partial(change_pin, nav))]
+        unended = {c.id: day.zone.clock(c.started_ms) for c in calls.values() if not c.occasion}
+        if unended:
+            words = [say("点呼の続き"), " ".join([*unended.values()][-3:])]
+            keys.append(Key(words, partial(resume_roll_call, nav, unended), Tone.WARN))
         actions = [*self._own_shift(day.by_key[nav.clerk.key].state), entrance.language_key(nav)]
         return View(day.roster.name, keys, 3, actions=actions, back=say("閉じる"))
 

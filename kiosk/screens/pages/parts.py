@@ -67,7 +67,7 @@ def contact(care: Care) -> str:
 def child_row(day: ClubDay, line: Line) -> list[Text]:
     spell, care = line.spell, day.care(line)
     due = say("{time} まで", time=day.zone.clock(line.due_ms)) if line.due_ms else ""
-    when = times(day, line)[-11:].lstrip() if line.stays else due
+    when = times(day, line).split()[-1] if line.stays else due
     leaves = f"{spell.leaves_at:%H:%M} " if spell.leaves_at else ""
     going = (
         say("お迎え") + f" {leaves}{spell.collected_by or ''}"

@@ -26,12 +26,19 @@ _RELATIVES = (
     word("その他の親族"),
     word("学校・自治体"),
 )
-_TONES = {Finding.MISSING: Tone.DANGER, Finding.FOUND: Tone.GOOD, Finding.HANDED: Tone.MAIN}
+_TONES = {Finding.MISSING: Tone.WARN, Finding.FOUND: Tone.GOOD, Finding.HANDED: Tone.MAIN}
 
 
 def begin_roll_call(nav: Navigator) -> None:
     if not any(isinstance(page, Roll) for page in nav.pages):
         nav.open(Roll(nav, roll.begin(nav.clerk)))
+
+
+async def resume_roll_call(nav: Navigator, calls: dict[str, str]) -> None:
+    newest_first = dict(reversed(calls.items()))
+    asking = len(calls) > 1
+    call = await nav.ask(Choice(nav, say("点呼の続き"), newest_first)) if asking else max(calls)
+    nav.open(Roll(nav, call))
 
 
 class Roll(Page):

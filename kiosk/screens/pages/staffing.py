@@ -53,9 +53,7 @@ class Staffing(Page):
             rows.append(
                 Key([text, "  " + say("（押すと直せます）") * placing], press, name=line.key)
             )
-        rule = say(
-            "単位ごとに職員2人以上、うち1人は支援員。足りない日は、補助金の対象になりません。"
-        )
+        rule = say("単位ごとに職員2人以上、うち1人は支援員。足りない日は、補助の対象外です。")
         return View(say("職員の配置"), rows, notes=[rule])
 
     async def _place(self, line: Line, units: list[str]) -> None:
