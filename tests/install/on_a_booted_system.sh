@@ -114,6 +114,20 @@ install_pi
 [[ $(state) == "$before" ]]
 intact
 
+step "An installer that is stopped while it switches puts everything back"
+okaeri/scripts/install-pi --server https://elsewhere.example >/tmp/said 2>&1 &
+until grep -q elsewhere /etc/okaeri/kiosk.env; do sleep 0.05; done
+kill $!
+refused wait $!
+[[ $(state) == "$before" ]]
+intact
+
+step "A desktop is not pushed aside"
+systemd-run -q --unit display-manager sleep 60
+refused install_pi
+grep -q デスクトップ /tmp/said
+systemctl stop display-manager
+
 step "A version that cannot be built leaves the old one running"
 pid=$(app)
 sed -i 's/^textual==.*/textual==0.0.0/' okaeri/requirements.lock
