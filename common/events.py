@@ -22,7 +22,10 @@ Millis = Annotated[int, Meta(ge=0, le=LAST_INSTANT_MS)]
 Words = Annotated[str, Meta(min_length=1, max_length=500, pattern=r"^[^\x00-\x1f\x7f-\x9f]*\Z")]
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
 # Its cost is bounded, because the facility's other kiosks will run it.
-PinHash = Annotated[str, Meta(pattern=r"^\$argon2id\$v=19\$m=\d{4,5},t=\d,p=1\$[\w+/$]{30,100}\Z")]
+PinHash = Annotated[
+    str,
+    Meta(pattern=r"^\$argon2id\$v=19\$m=\d{4,5},t=\d,p=1\$[A-Za-z0-9+/]{22}\$[A-Za-z0-9+/]{43}\Z"),
+]
 
 
 class Direction(StrEnum):
@@ -140,11 +143,11 @@ class Correction(_Event, frozen=True, kw_only=True, tag="correction"):
 
 
 class DayNote(_Event, frozen=True, kw_only=True):
-    """A word on the day of `at_ms`. Clocks may be wrong, so the highest revision is the last."""
+    """A word on a day: that of `at_ms`, or with none, the day on which it is made."""
 
-    at_ms: Millis
-    revision: Count
+    at_ms: Millis | None
     by: Words
+    replaces: tuple[EventId, ...] = ()
 
 
 class Meal(DayNote, frozen=True, kw_only=True, tag="meal"):
@@ -181,9 +184,9 @@ class RollMark(_Event, frozen=True, kw_only=True, tag="roll_mark"):
     call: EventId
     person: PersonKey
     finding: Finding
-    revision: Count
     by: Words
     to: Words | None = None
+    replaces: tuple[EventId, ...] = ()
 
 
 class RollEnd(_Event, frozen=True, kw_only=True, tag="roll_end"):
@@ -195,7 +198,7 @@ class RollEnd(_Event, frozen=True, kw_only=True, tag="roll_end"):
 class SignIn(_Event, frozen=True, kw_only=True, tag="sign_in"):
     person: PersonKey
     right: bool
-    pin: Words  # tells one PIN from the next, so that a new one starts with no failures
+    pin: Words  # its label, so that a new one starts with no failures
 
 
 class Request(_Event, frozen=True, kw_only=True):
@@ -208,6 +211,7 @@ class Request(_Event, frozen=True, kw_only=True):
 class CardGrant(Request, frozen=True, kw_only=True, tag="card_grant"):
     card: CardId
     loan: bool = False  # for that day only
+    knows: tuple[EventId, ...] = ()  # the requests for this card that it has heard were disputed
 
 
 class CardWithdrawal(Request, frozen=True, kw_only=True, tag="card_withdrawal"):
@@ -217,6 +221,7 @@ class CardWithdrawal(Request, frozen=True, kw_only=True, tag="card_withdrawal"):
 
 class PinChange(Request, frozen=True, kw_only=True, tag="pin_change"):
     pin: PinHash
+    under: Words  # the label of the PIN with which its maker signed in
 
 
 class Verdict(_Event, frozen=True, kw_only=True, tag="verdict"):

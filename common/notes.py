@@ -1,13 +1,30 @@
-"""The last word on each thing that staff note about a day: meals, absences, units, the journal."""
+"""The last word on each thing that staff note about a day: meals, absences, units, the journal.
 
+A note names those that it replaces. Notes that did not know of each other are combined so that
+nothing that matters is lost, whichever clock is ahead.
+"""
+
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import date
 from typing import Any
 
+from msgspec.structs import replace
+
 from common.attendance.stays import Stay
 from common.calendar import Zone
 from common.clock import Placed
-from common.events import DayNote, Expectation, Journal, Meal, MealKind, Placement, Topic
+from common.events import (
+    LAST_INSTANT_MS,
+    DayNote,
+    Expectation,
+    Journal,
+    Meal,
+    MealKind,
+    Outlook,
+    Placement,
+    Topic,
+)
 from common.words import word
 
 MEALS = {
@@ -35,12 +52,40 @@ def _about(note: DayNote) -> Hashable:
     return note.topic
 
 
+def _combined(rivals: list[Any]) -> DayNote:
+    """Of rivals in order: a meal that anyone served, the earliest alert, all that was written."""
+    last: DayNote = rivals[-1]
+    match last:
+        case Meal():
+            return next((each for each in rivals if each.served), last)
+        case Expectation():
+            cautious: Expectation = min(
+                reversed(rivals),
+                key=lambda each: (
+                    each.due_ms or LAST_INSTANT_MS,
+                    each.outlook is not Outlook.USUAL,
+                ),
+            )
+            return cautious
+        case Journal():
+            return replace(last, lines=tuple({line: 0 for each in rivals for line in each.lines}))
+    return last
+
+
 class Notes:
     def __init__(self, placed: Iterable[Placed], zone: Zone) -> None:
+        notes = [(event, at_ms) for event, at_ms, _ in placed if isinstance(event, DayNote)]
+        replaced = {earlier for note, _ in notes for earlier in note.replaces}
+        standing = defaultdict(list)
+        for note, at_ms in sorted(notes, key=lambda each: (each[1], each[0].id)):
+            if note.id not in replaced:
+                standing[type(note), zone.day(at_ms), _about(note)].append(note)
         self._last: dict[tuple[type, date], dict[Any, Any]] = {}
-        notes = (event for event, _, _ in placed if isinstance(event, DayNote))
-        for note in sorted(notes, key=lambda each: (each.revision, each.wall_ms, each.id)):
-            self._last.setdefault((type(note), zone.day(note.at_ms)), {})[_about(note)] = note
+        self._rivals: dict[str, tuple[str, ...]] = {}
+        for (kind, day, about), rivals in standing.items():
+            last = self._last.setdefault((kind, day), {})[about] = _combined(rivals)
+            if len(rivals) > 1:
+                self._rivals[last.id] = tuple(each.id for each in rivals)
 
     def meals(self, day: date) -> dict[tuple[str, MealKind], Meal]:
         return self._last.get((Meal, day), {})
@@ -54,20 +99,19 @@ class Notes:
     def journal(self, day: date) -> dict[Topic, Journal]:
         return self._last.get((Journal, day), {})
 
+    def behind(self, last: DayNote | None) -> tuple[str, ...]:
+        """The ids that a new note must name to take the place of this one."""
+        return self._rivals.get(last.id, (last.id,)) if last else ()
+
     def served(self, day: date, meal: MealKind) -> set[str]:
         """Those for whom somebody confirmed it. Nothing else may be billed."""
-        return {
-            each.person for each in self.meals(day).values() if each.meal is meal and each.served
-        }
+        notes = self.meals(day).values()
+        return {each.person for each in notes if each.meal is meal and each.served}
 
     def meals_of(self, day: date, person: str) -> set[MealKind]:
         if not (meals := self.meals(day)):
             return set()
         return {meal for meal in MEALS if (note := meals.get((person, meal))) and note.served}
-
-
-def next_revision(last: DayNote | None) -> int:
-    return last.revision + 1 if last else 0
 
 
 def present_at(stays: Sequence[Stay], at_ms: int, expected_end_ms: int = 0) -> bool:

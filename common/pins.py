@@ -44,3 +44,8 @@ def matches(stored: str, pin: str) -> bool:
         return _hasher.verify(stored, pin)
     except (VerificationError, InvalidHashError):
         return False
+
+
+def label(stored: str) -> str:
+    """Tells one PIN from the next by its salt, which says nothing of the digits."""
+    return stored.split("$")[4][:8]

@@ -5,6 +5,7 @@ from enum import IntEnum, StrEnum
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from common.calendar import Zone, zone_named
 from common.opening import Arrival, DayKind, Hours, Period, kind_of_day
@@ -120,6 +121,16 @@ class Roster(Struct, frozen=True, dict=True):
             if from_ms <= at_ms < until_ms:
                 return person
         return card if is_name(card) else None
+
+    def for_a_door(self, today: date, since: date) -> "Roster":
+        """A door need not know who left long ago, nor how to reach anyone who has left."""
+
+        def bare(member: Member) -> Member:
+            spells = tuple(replace(s, collected_by=None, household=None) for s in member.spells)
+            return replace(member, spells=spells, care=Care(), pin=None)
+
+        kept = (m if m.last >= today else bare(m) for m in self.members if m.last >= since)
+        return replace(self, members=tuple(kept))
 
     def name_of(self, who: str) -> str:
         """An event names its maker by their key, or in the office by their login."""

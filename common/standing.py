@@ -21,6 +21,7 @@ class State(StrEnum):
     INSIDE = "inside"
     STEPPED_OUT = "stepped_out"
     EXPECTED = "expected"
+    AWAY = "away"  # due at another facility
     LEFT = "left"
     ABSENT = "absent"
     ELSEWHERE = "elsewhere"
@@ -34,6 +35,7 @@ STATES = {
     State.INSIDE: word("在室"),
     State.STEPPED_OUT: word("中抜け"),
     State.EXPECTED: word("登所予定"),
+    State.AWAY: word("ほかの施設に登所予定"),
     State.LEFT: word("退室済み"),
     State.ABSENT: word("欠席"),
     State.ELSEWHERE: word("ほかの施設"),
@@ -53,7 +55,7 @@ class Timetable(NamedTuple):
 
     def due_ms(self, weekdays: str | None, grade: int | None) -> int | None:
         """When a child is missed. One with no weekdays on record is expected daily."""
-        if self.kind is DayKind.CLOSED or not attends_on(self.day, weekdays):
+        if self.kind is DayKind.CLOSED or WEEK[self.day.weekday()] not in (weekdays or WEEK):
             return None
         if grade is not None and grade in self.arrivals:
             expected_ms = self.zone.instant(self.day, self.arrivals[grade])
@@ -63,25 +65,32 @@ class Timetable(NamedTuple):
         return self.zone.instant(self.day, max(due_by, self.hours.of(self.kind)[0]))
 
 
-def attends_on(day: date, weekdays: str | None) -> bool:
-    return WEEK[day.weekday()] in (weekdays or WEEK)
-
-
 def state_of(
-    where: Presence, stays: int, note: Expectation | None, due_ms: int | None, now_ms: int
+    where: Presence,
+    stays: int,
+    note: Expectation | None,
+    due_ms: int | None,
+    now_ms: int,
+    *,
+    away: bool,
 ) -> State:
     """From the day's number of stays so far. What the door saw outranks what staff were told."""
-    if where is not Presence.OUTSIDE:
-        return State.INSIDE if where is Presence.INSIDE else State.UNSURE
     outlook = note.outlook if note else Outlook.USUAL
-    if note and outlook is Outlook.OUTING and 0 < stays <= note.stays:
-        return State.NOT_BACK if _passed(note.due_ms, now_ms) else State.STEPPED_OUT
+    on_outing = note is not None and outlook is Outlook.OUTING and 0 < stays <= note.stays
+    overdue = on_outing and note is not None and _passed(note.due_ms, now_ms)
+    if where is not Presence.OUTSIDE:
+        # Still in when they should be back: they may have gone without a tap.
+        return State.INSIDE if where is Presence.INSIDE and not overdue else State.UNSURE
+    if on_outing:
+        return State.NOT_BACK if overdue else State.STEPPED_OUT
     if stays:
         return State.LEFT
     if outlook is Outlook.ABSENT:
         return State.ABSENT
     if note and outlook is Outlook.COMING:
         due_ms = note.due_ms
+    elif away:  # for the host to miss
+        return State.AWAY
     elif due_ms is None:
         return State.NOT_EXPECTED
     return State.LATE if _passed(due_ms, now_ms) else State.EXPECTED

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from common import protocol
 from common.calendar import DEFAULT_ZONE, Zone, zone_named
-from common.clock import DISPUTE_MS
+from common.clock import DISPUTE_MS, Placed
 from common.errors import Refusal
 from common.events import Direction, Purpose
 from common.protocol import PairReply, PairRequest
@@ -46,6 +46,7 @@ class Kiosk:
         self.recorder = Recorder(self.store, clock)
         self.pairing = load_pairing(settings.data)
         self.link = self._link_for(self.pairing) if self.pairing else None
+        self.unstored_sign_ins: list[Placed] = []
         self._door = Door(self.recorder, settings.repeat_seconds)
 
     def tap(

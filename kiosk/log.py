@@ -28,7 +28,7 @@ from schema.kiosk.tables import EVENT, ROSTER, SYNC_STATE
 _PENDING = EVENT.c.acknowledged_ms.is_(None)
 _IS_TIE = EVENT.c.subject.between(ties_of(""), ties_of("g"))  # boots are hex
 _PLACED = select(*EVENT.c["body", "at_ms", "known"])
-_BY_SUBJECT = _PLACED.where(EVENT.c.subject == bindparam("name"))
+_BY_SUBJECT = _PLACED.where(EVENT.c.subject == bindparam("name")).order_by(EVENT.c.number)
 _BY_BOOT = _PLACED.where(EVENT.c.boot == bindparam("name"))
 _SLICES = Keys(Text, BigInteger, BigInteger)
 _SLICED = _PLACED.join_from(
@@ -147,6 +147,10 @@ def prune(connection: Connection, now_ms: int, current_boot: str) -> None:
     # A tie stays for as long as anything takes its time from it.
     needed = select(EVENT.c.boot).where(~_IS_TIE).correlate(None)
     connection.execute(old.where(EVENT.c.boot != current_boot, EVENT.c.boot.not_in(needed)))
+    if roster := read_roster(connection):
+        kept = roster.for_a_door(roster.zone.day(now_ms), roster.zone.day(now_ms - KEEP_MS))
+        if kept != roster:
+            save_roster(connection, kept, read_state(connection).roster_stamp)
 
 
 class SyncState(NamedTuple):

@@ -1,10 +1,22 @@
 """Makes this kiosk's events, and keeps its boot tied to true time."""
 
+from msgspec import ValidationError
 from sqlalchemy import Connection
 
 from common.calendar import DAY_MS
 from common.clock import TOLERANCE_MS, Timeline
-from common.events import Event, EventIds, Request, Stamp, Tie, TimeSource, encode_event
+from common.errors import Refusal
+from common.events import (
+    Event,
+    EventIds,
+    Request,
+    Stamp,
+    Tie,
+    TimeSource,
+    decode_event,
+    encode_event,
+)
+from common.words import say
 from kiosk import log
 from kiosk.clock import Clock
 from kiosk.store import Store
@@ -19,7 +31,12 @@ class Recorder:
         self.store, self.clock, self.ids = store, clock, EventIds()
 
     def add(self, connection: Connection, *events: Event) -> None:
-        log.append(connection, [(event, encode_event(event)) for event in events])
+        bodies = [encode_event(event) for event in events]
+        try:
+            checked = [(decode_event(body), body) for body in bodies]
+        except ValidationError as error:  # stored, it would pass for damage when next read
+            raise Refusal("bad_values", say("できませんでした（{cause}）", cause=error)) from None
+        log.append(connection, checked)
         if requests := [event.id for event in events if isinstance(event, Request)]:
             log.save_waiting(connection, log.read_state(connection).waiting + requests)
 

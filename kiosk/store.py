@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from common.errors import Refusal
-from common.events import OFFICE, Event, decode_event
+from common.events import OFFICE, Event, Request, Verdict, decode_event
 from common.roster import Roster
 from kiosk import log
 from kiosk.requests import with_requests
@@ -141,7 +141,11 @@ class Store:
         events, roster = _salvage(aside / "kiosk.db")
 
         def refill(connection: Connection) -> None:
-            log.append(connection, events)  # all as pending: the server drops what it has
+            own = [each for each in events if each[0].boot != OFFICE]
+            log.append(connection, own)  # all as pending: the server drops what it has
+            judged = {event.request for event, _ in events if isinstance(event, Verdict)}
+            requests = (event.id for event, _ in own if isinstance(event, Request))
+            log.save_waiting(connection, [each for each in requests if each not in judged])
             if roster:
                 log.save_roster(connection, roster, "")
 
@@ -157,8 +161,7 @@ def _salvage(file: Path) -> tuple[list[tuple[Event, bytes]], Roster | None]:
         damaged.execute("PRAGMA writable_schema = ON")  # lets it read a file that was cut short
         for body in _readable_events(damaged):
             with suppress(msgspec.DecodeError, TypeError, ValueError):
-                if (event := decode_event(body)).boot != OFFICE:
-                    events.append((event, body))
+                events.append((decode_event(body), body))
         with suppress(msgspec.DecodeError, TypeError, ValueError):
             body = damaged.execute("SELECT body FROM roster").fetchone()[0]
             roster = msgspec.json.decode(body, type=Roster)

@@ -28,6 +28,7 @@ class Doubt(StrEnum):
     CONFLICT = "conflict"
     DIFFERS = "differs"
     NEAR_CLOSING = "near_closing"
+    UNSEEN = "unseen"
     OVERNIGHT = "overnight"
     SHORT_STAY = "short_stay"
     QUICK_RETURN = "quick_return"

@@ -13,6 +13,7 @@ DOUBTS = {
     Doubt.CONFLICT: word("修正が食い違っている"),
     Doubt.DIFFERS: word("端末の表示と入退の向きが違う"),
     Doubt.NEAR_CLOSING: word("最初のタッチが閉所間際"),
+    Doubt.UNSEEN: word("入室のないまま、名前で退室"),
     Doubt.OVERNIGHT: word("前日の勤務が終わっていない"),
     Doubt.SHORT_STAY: word("入ってすぐのタッチ"),
     Doubt.QUICK_RETURN: word("出てすぐのタッチ"),

@@ -9,7 +9,7 @@ from msgspec import Struct
 from common.attendance.marks import MERGE_MS, Doubt, Mark
 from common.calendar import HOUR_MS, MINUTE_MS, Zone
 from common.events import Direction
-from common.roster import PersonKind, Roster, kind_of
+from common.roster import PersonKind, Roster, is_name, kind_of
 
 SHORT_MS = 15 * MINUTE_MS
 NEAR_CLOSING_MS = 60 * MINUTE_MS
@@ -59,6 +59,8 @@ def pair_up(person: str, marks: list[Mark], roster: Roster) -> list[Stay]:
             began = mark
             if not mark.doubt and not mark.chosen:
                 mark.doubt = _first_doubt(mark, kind, overnight, roster)
+            elif mark.chosen is closes and mark.read and is_name(mark.read.card):
+                mark.doubt = mark.doubt or Doubt.UNSEEN  # anyone can pick a missing child's name
         elif not mark.chosen:
             mark.doubt = mark.doubt or _later_doubt(mark, previous, is_open)
         elif _confirms(mark, previous):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from common.attendance.scope import Days
 from common.calendar import DAY_MS
 from common.cards import is_random
 from common.errors import Refusal
@@ -14,7 +15,8 @@ from common.events import (
     Verdict,
 )
 from common.holdings import granted, overlap
-from common.roster import Holding, Rank
+from common.protocol import KEEP_MS
+from common.roster import Rank
 from common.subjects import REQUESTS, VERDICTS
 from common.words import say, word
 from kiosk import log
@@ -40,15 +42,21 @@ def refuse_mismatch(first: str, second: str) -> None:
         raise Refusal("random_id", cause)
 
 
-def is_loan(held: Holding, now_ms: int) -> bool:
-    return held.until_ms - DAY_MS <= held.from_ms <= now_ms
+def loans(moment: Moment) -> set[tuple[str, str]]:
+    """Today's, each as (person, card), whether or not it has come back."""
+    today = (REQUESTS, *Days(moment.today, moment.today).instants(moment.roster.zone))
+    made = (event for event, *_ in log.read_slices(moment.connection, [today]))
+    last = {(each.person, each.card): each.loan for each in made if isinstance(each, CardGrant)}
+    return {key for key, loan in last.items() if loan}
 
 
 def give(clerk: Clerk, person: str, card: str, *, loan: bool, replacing: bool = False) -> None:
     def make(pen: Pen) -> Iterator[Event]:
         if not loan:
             pen.refuse_visitor(person)
-        grant = CardGrant(**pen.made(), person=person, card=card, loan=loan)
+        heard = (each for each, _ in problems(pen, KEEP_MS) if isinstance(each, CardGrant))
+        knows = tuple(each.id for each in heard if each.card == card)
+        grant = CardGrant(**pen.made(), person=person, card=card, loan=loan, knows=knows)
         holders = [
             (m, held) for m in pen.roster.members for held in m.holdings if held.card == card
         ]
@@ -69,7 +77,7 @@ def withdraw(clerk: Clerk, person: str, card: str, reason: str, *, loan: bool) -
 
     def make(pen: Pen) -> Iterator[Event]:
         held = [h for h in pen.roster.by_key[person].cards_at(pen.now_ms) if h.card == card]
-        if not held or (loan and not is_loan(held[0], pen.now_ms)):
+        if not held or (loan and (person, card) not in loans(pen)):
             raise Refusal("stale", say("この記録は、ほかの人が先に直しました"))
         if not loan:
             pen.refuse_visitor(person)
@@ -78,9 +86,9 @@ def withdraw(clerk: Clerk, person: str, card: str, reason: str, *, loan: bool) -
     clerk.write(Rank.STAFF if loan else Rank.MANAGER, make)
 
 
-def problems(moment: Moment) -> list[tuple[Request, str]]:
-    """The last week's requests that the server did not carry out as they were made."""
-    recent = (moment.now_ms - _PROBLEMS_SHOWN_MS, LAST_INSTANT_MS)
+def problems(moment: Moment, within_ms: int = _PROBLEMS_SHOWN_MS) -> list[tuple[Request, str]]:
+    """Recent requests that the server did not carry out as they were made."""
+    recent = (moment.now_ms - within_ms, LAST_INSTANT_MS)
     verdicts = (event for event, *_ in log.read_slices(moment.connection, [(VERDICTS, *recent)]))
     found = {v.request: v.problem for v in verdicts if isinstance(v, Verdict) and v.problem}
     requests = log.read_subject(moment.connection, REQUESTS) if found else ()

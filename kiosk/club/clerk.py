@@ -18,6 +18,7 @@ from common.words import say
 from kiosk import log
 from kiosk.club.day import ClubDay
 from kiosk.core import NOT_PAIRED, Kiosk
+from kiosk.store import StorageFailure
 
 T = TypeVar("T")
 
@@ -76,6 +77,23 @@ def look(kiosk: Kiosk, read: Callable[[Moment], T]) -> T:
     return kiosk.store.run(work)
 
 
+def write(kiosk: Kiosk, by: str, make: Callable[[Pen], Iterable[Event]]) -> None:
+    recorder = kiosk.recorder
+
+    def work(moment: Moment) -> None:
+        stamp = recorder.clock.stamp()
+        now_ms, known = recorder.timeline(moment.connection, stamp).time(**stamp)
+
+        def made() -> Made:
+            return Made(**stamp, id=recorder.ids.next(), by=by)
+
+        pen = Pen(moment.connection, moment.roster, now_ms, known, made)
+        recorder.add(moment.connection, *make(pen))
+
+    look(kiosk, work)
+    kiosk.send_soon()
+
+
 @dataclass(frozen=True)
 class Clerk:
     kiosk: Kiosk
@@ -83,26 +101,19 @@ class Clerk:
 
     def write(self, least: Rank, make: Callable[[Pen], Iterable[Event]]) -> None:
         """All of the events or none. The rank is today's roster's, not the one at signing in."""
-        recorder = self.kiosk.recorder
 
-        def work(moment: Moment) -> None:
-            if (moment.rank_of(self.key) or 0) < least:
+        def checked(pen: Pen) -> Iterable[Event]:
+            if (pen.rank_of(self.key) or 0) < least:
                 raise forbidden()
-            stamp = recorder.clock.stamp()
-            now = recorder.timeline(moment.connection, stamp).time(**stamp)
-            pen = Pen(
-                *(moment.connection, moment.roster, *now),
-                lambda: Made(**stamp, id=recorder.ids.next(), by=self.key),
-            )
-            recorder.add(moment.connection, *make(pen))
+            return make(pen)
 
-        look(self.kiosk, work)
-        self.kiosk.send_soon()
+        write(self.kiosk, self.key, checked)
 
     async def set_pin(self, person: str, pin: str) -> None:
         def make(pen: Pen) -> Iterable[Event]:
             pen.refuse_visitor(person)
-            yield PinChange(**pen.made(), person=person, pin=hashed)
+            under = pins.label(pen.roster.by_key[self.key].pin or "")
+            yield PinChange(**pen.made(), person=person, pin=hashed, under=under)
 
         pins.refuse_weak(pin)
         hashed = await asyncio.to_thread(pins.hashed, pin)
@@ -127,23 +138,23 @@ async def sign_in(kiosk: Kiosk, person: str, pin: str) -> Clerk:
         if stored is None:
             raise no_pin()
         failures: list[int] = []
-        attempts = log.read_placed(moment.connection, sign_ins_of(person))
-        for attempt, at_ms, _ in sorted(attempts, key=lambda each: (each[1], each[0].id)):
-            if isinstance(attempt, SignIn) and attempt.pin == _label(stored):
+        attempts = log.read_placed(moment.connection, sign_ins_of(person)) + kiosk.unstored_sign_ins
+        for attempt, at_ms, _ in attempts:  # as they were stored, since a clock may have been wrong
+            if isinstance(attempt, SignIn) and attempt.pin == pins.label(stored):
                 failures = [] if attempt.right else [*failures, at_ms]
-        refuse_too_soon(len(failures), max(failures, default=0), moment.now_ms)
+        refuse_too_soon(len(failures), failures[-1] if failures else 0, moment.now_ms)
         return stored
-
-    def record(connection: Connection) -> None:
-        stamp, ids = kiosk.recorder.clock.stamp(), kiosk.recorder.ids
-        kiosk.recorder.timeline(connection, stamp)
-        attempt = SignIn(id=ids.next(), **stamp, person=person, right=right, pin=_label(stored))
-        kiosk.recorder.add(connection, attempt)
 
     stored = look(kiosk, stored_pin)
     right = await asyncio.to_thread(pins.matches, stored, pin)
-    kiosk.store.run(record)
-    kiosk.send_soon()
+    made = kiosk.recorder.clock.stamp()
+    attempt = SignIn(
+        id=kiosk.recorder.ids.next(), **made, person=person, right=right, pin=pins.label(stored)
+    )
+    try:
+        write(kiosk, person, lambda _: [attempt])
+    except StorageFailure:  # with the disk full, staff need the phone numbers all the more
+        kiosk.unstored_sign_ins.append((attempt, *kiosk.store.run(kiosk.recorder.now)))
     if not right:
         raise Refusal("wrong_pin", say("暗証番号が違います"))
     return Clerk(kiosk, person)
@@ -151,7 +162,3 @@ async def sign_in(kiosk: Kiosk, person: str, pin: str) -> Clerk:
 
 def no_pin() -> Refusal:
     return Refusal("no_pin", say("暗証番号がありません。施設長か本部に発行してもらってください"))
-
-
-def _label(stored: str) -> str:
-    return stored.split("$")[4][:8]  # of the salt, which says nothing of the digits

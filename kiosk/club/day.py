@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from common.attendance import stays_from
+from common.attendance.marks import Doubt
 from common.attendance.review import review_reasons
 from common.attendance.scope import Days, needed
 from common.attendance.stays import Presence, Stay, presence
@@ -36,6 +37,7 @@ class Line:
     state: State
     note: Expectation | None
     due_ms: int | None
+    alarming: bool
 
     @property
     def key(self) -> str:
@@ -48,6 +50,10 @@ class Line:
     @property
     def may_be_inside(self) -> bool:
         return self.state in (State.INSIDE, State.UNSURE)
+
+    @property
+    def never_left(self) -> bool:
+        return bool(self.stays) and self.stays[-1].end_ms is None
 
     @property
     def reading(self) -> str:
@@ -77,6 +83,7 @@ class ClubDay:
         self.is_today = day == self.zone.day(now_ms)
         arrivals = expected_arrivals(day, kind, roster.arrivals, roster.periods)
         self.timetable = Timetable(self.zone, day, kind, roster.hours_on(day), arrivals)
+        self.opens, self.closes = self.timetable.hours.of(kind)
         self.notes = notes_of(connection, roster, Days(day, day))
         self.children = self._lines(connection, PersonKind.CHILD, day)
         # A night shift belongs to the day on which it began.
@@ -102,17 +109,11 @@ class ClubDay:
         away = any(first <= self.day <= last for first, last in member.away)
         expected = kind_of(member.key) is PersonKind.CHILD and spell is not _NOT_ENROLLED
         due_ms = self.timetable.due_ms(spell.weekdays, spell.grade) if expected else None
-        state = state_of(where, len(stays), note, None if away else due_ms, self.now_ms)
-        if away and state is State.NOT_EXPECTED:
-            state = State.ELSEWHERE
-        return Line(
-            member,
-            spell,
-            stays,
-            state,
-            note,
-            note.due_ms if note and note.outlook is not Outlook.USUAL else due_ms,
-        )
+        state = state_of(where, len(stays), note, due_ms, self.now_ms, away=away)
+        unseen = any(stay.end_doubt is Doubt.UNSEEN for stay in stays[-1:])
+        doubted = state is State.UNSURE and (where is Presence.INSIDE or unseen)
+        due_ms = note.due_ms if note and note.outlook is not Outlook.USUAL else due_ms
+        return Line(member, spell, stays, state, note, due_ms, doubted or state in ALARMING)
 
     @cached_property
     def by_key(self) -> dict[str, Line]:
@@ -121,20 +122,19 @@ class ClubDay:
     @property
     def is_open(self) -> bool:
         """Now, by the timetable."""
-        opens, closes = self.timetable.hours.of(self.timetable.kind)
-        within = self.instant(opens) <= self.now_ms < self.instant(closes)
+        within = self.instant(self.opens) <= self.now_ms < self.instant(self.closes)
         return within and self.timetable.kind is not DayKind.CLOSED
 
     @property
     def alerts(self) -> list[Line]:
         """A guessed time could be last night's, and would raise them all."""
-        alarming = (line for line in self.children if line.state in ALARMING)
+        alarming = (line for line in self.children if line.alarming)
         return list(alarming) if self.time_known and self.is_today else []
 
     @property
     def unaccounted(self) -> list[Line]:
         """The children about whom something must be done before the day is closed."""
-        settled = (State.LEFT, State.ABSENT, State.ELSEWHERE, State.NOT_EXPECTED)
+        settled = (State.LEFT, State.ABSENT, State.AWAY, State.NOT_EXPECTED)
         return [
             line
             for line in self.children
@@ -171,5 +171,5 @@ class ClubDay:
     def _end(self, line: Line) -> int:
         if not line.may_be_inside:
             return 0
-        leaves_at = line.spell.leaves_at or self.timetable.hours.of(self.timetable.kind)[1]
+        leaves_at = line.spell.leaves_at or self.closes
         return max(self.now_ms, self.instant(leaves_at) - 1)

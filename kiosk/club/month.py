@@ -4,8 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import Connection
-
 from common.attendance.review import review_reasons
 from common.attendance.scope import Days
 from common.calendar import ONE_DAY, Month
@@ -13,6 +11,7 @@ from common.events import MealKind, Outlook, Topic
 from common.opening import DayKind
 from common.protocol import KEEP_MS
 from common.roster import PersonKind, Roster, kind_of
+from kiosk.club.clerk import Moment
 from kiosk.club.day import notes_of, stays_of
 
 
@@ -33,7 +32,14 @@ def months_held(roster: Roster, now_ms: int) -> list[Month]:
     return [month for back in range(4) if (month := latest.shifted(-back)).first > since]
 
 
-def day_totals(connection: Connection, roster: Roster, days: Days, now_ms: int) -> list[DayTotal]:
+def left_unsettled(moment: Moment) -> bool:
+    """Whether a child's times still need a look on the last days, a weekend included."""
+    days = Days(moment.today - 3 * ONE_DAY, moment.today - ONE_DAY)
+    return any(total.unsure for total in day_totals(moment, days))
+
+
+def day_totals(moment: Moment, days: Days) -> list[DayTotal]:
+    connection, roster, now_ms = moment.connection, moment.roster, moment.now_ms
     children = (m.key for m in roster.members if kind_of(m.key) is PersonKind.CHILD)
     present, unsure = (defaultdict[date, set[str]](set) for _ in range(2))
     for stay in stays_of(connection, roster, children, days):

@@ -16,7 +16,7 @@ from common.events import (
     Placement,
     Topic,
 )
-from common.notes import next_revision
+from common.notes import Notes
 from common.roster import Rank
 from common.words import say, word
 from kiosk.club.clerk import Clerk, Made, Pen
@@ -26,13 +26,19 @@ ALL_ACCOUNTED_FOR = word("全員の退室を確認")
 
 
 class _Noted(Made):
-    at_ms: int
-    revision: int
+    at_ms: int | None
+    replaces: tuple[str, ...]
 
 
-def _after(pen: Pen, day: date, last: DayNote | None) -> _Noted:
+def _after(pen: Pen, day: date, notes: Notes, last: DayNote | None) -> _Noted:
     pen.need_the_time()
-    return _Noted(**pen.made(), at_ms=pen.roster.zone.instant(day), revision=next_revision(last))
+    # Today's note follows the taps, should the server correct a mistyped date.
+    at_ms = None if day == pen.today else pen.roster.zone.instant(day)
+    return _Noted(**pen.made(), at_ms=at_ms, replaces=notes.behind(last))
+
+
+def _notes_on(pen: Pen, *days: date) -> Notes:
+    return notes_of(pen.connection, pen.roster, Days(min(days), max(days)))
 
 
 def expect(
@@ -46,16 +52,13 @@ def expect(
     def make(pen: Pen) -> Iterator[Event]:
         if due_ms is not None and due_ms <= pen.now_ms:
             raise Refusal("bad_time", say("これから先の時刻にしてください"))
-        notes, lines = (
-            notes_of(pen.connection, pen.roster, Days(min(days), max(days))),
-            pen.day().by_key,
-        )
+        notes, lines = _notes_on(pen, *days), pen.day().by_key
         for person in people:
             # An outing follows the stay that the child is in or has just left, or else the first.
             stays = max(len(lines[person].stays), 1) if outlook is Outlook.OUTING else 0
             for day in days:
                 yield Expectation(
-                    **_after(pen, day, notes.expectations(day).get(person)),
+                    **_after(pen, day, notes, notes.expectations(day).get(person)),
                     person=person, outlook=outlook, reason=reason, due_ms=due_ms, stays=stays,
                 )  # fmt: skip
 
@@ -66,26 +69,26 @@ def serve(clerk: Clerk, day: date, meal: MealKind, served: dict[str, bool]) -> N
     """Only the children named change, so that two units can each confirm their own."""
 
     def make(pen: Pen) -> Iterator[Event]:
-        noted = notes_of(pen.connection, pen.roster, Days(day, day)).meals(day)
+        noted = (notes := _notes_on(pen, day)).meals(day)
         for person, had in served.items():
             if not (last := noted.get((person, meal))) or last.served != had:
-                yield Meal(**_after(pen, day, last), person=person, meal=meal, served=had)
+                yield Meal(**_after(pen, day, notes, last), person=person, meal=meal, served=had)
 
     clerk.write(Rank.STAFF, make)
 
 
 def place(clerk: Clerk, person: str, unit: str) -> None:
     def make(pen: Pen) -> Iterator[Event]:
-        last = pen.day().notes.placements(pen.today).get(person)
-        yield Placement(**_after(pen, pen.today, last), person=person, unit=unit)
+        last = (notes := _notes_on(pen, pen.today)).placements(pen.today).get(person)
+        yield Placement(**_after(pen, pen.today, notes, last), person=person, unit=unit)
 
     clerk.write(Rank.STAFF, make)
 
 
 def write_journal(clerk: Clerk, day: date, topic: Topic, lines: Sequence[str]) -> None:
     def make(pen: Pen) -> Iterator[Event]:
-        last = notes_of(pen.connection, pen.roster, Days(day, day)).journal(day).get(topic)
-        yield Journal(**_after(pen, day, last), topic=topic, lines=tuple(lines))
+        last = (notes := _notes_on(pen, day)).journal(day).get(topic)
+        yield Journal(**_after(pen, day, notes, last), topic=topic, lines=tuple(lines))
 
     clerk.write(Rank.STAFF, make)
 
@@ -98,6 +101,6 @@ def close_day(clerk: Clerk, day: date) -> None:
             raise Refusal("children_left", message)
         last, when = club.notes.journal(day).get(Topic.CLOSING), club.zone.local(pen.now_ms)
         lines = (ALL_ACCOUNTED_FOR, f"{when.month}/{when.day} {when:%H:%M}")
-        yield Journal(**_after(pen, day, last), topic=Topic.CLOSING, lines=lines)
+        yield Journal(**_after(pen, day, club.notes, last), topic=Topic.CLOSING, lines=lines)
 
     clerk.write(Rank.STAFF, make)

@@ -33,40 +33,41 @@ def enter(
     direction: Direction,
     when: tuple[date, time] | None,
     reason: str,
-) -> None:
-    """With no time given, it is now."""
+) -> list[str]:
+    """With no time given, it is now. Of a group, gives those for whom it would be out of order."""
+    skipped = []
 
     def make(pen: Pen) -> Iterator[Event]:
         for person in people:
-            at_ms = None
+            marks, at_ms = marks_of(pen, person, when[0] if when else pen.today), None
             if when:
-                marks = marks_of(pen, person, when[0])
                 at_ms = _instant(pen, person, *when, marks[0] if marks else None)
-                _refuse_out_of_order(pen, person, marks, direction, at_ms)
-            yield Entry(
-                **pen.made(), person=person, direction=direction, at_ms=at_ms, reason=reason
-            )
+            if not (
+                cause := _out_of_order(marks, direction, at_ms or pen.now_ms, typed=bool(when))
+            ):
+                yield Entry(
+                    **pen.made(), person=person, direction=direction, at_ms=at_ms, reason=reason
+                )
+            elif len(people) == 1:
+                raise Refusal("bad_time", cause)
+            else:
+                skipped.append(pen.roster.name_of(person))
 
     clerk.write(rank_for(people), make)
+    return skipped
 
 
-def _refuse_out_of_order(
-    pen: Pen, person: str, marks: list[Mark], direction: Direction, at_ms: int
-) -> None:
+def _out_of_order(marks: list[Mark], direction: Direction, at_ms: int, *, typed: bool) -> str:
     if not marks:
-        return
+        return ""
     first, last = marks[0], marks[-1]
-    if any(mark.at_ms // MINUTE_MS == at_ms // MINUTE_MS for mark in marks):
-        cause = say("その時刻には、もう記録があります")
-    elif (
-        direction is Direction.LEAVE and first.direction is Direction.ARRIVE and at_ms < first.at_ms
-    ):
-        cause = say("退室が、入室より前になります")
-    elif direction is last.direction is Direction.ARRIVE and len(marks) == 1 and not last.doubt:
-        cause = say("入室の記録は、もうあります。その時刻を押して直してください")
-    else:
-        return
-    raise Refusal("bad_time", f"{pen.roster.name_of(person)}: {cause}")
+    if typed and any(mark.at_ms // MINUTE_MS == at_ms // MINUTE_MS for mark in marks):
+        return say("その時刻には、もう記録があります")
+    if direction is Direction.LEAVE and first.direction is Direction.ARRIVE and at_ms < first.at_ms:
+        return say("退室が、入室より前になります")
+    if direction is last.direction and not last.doubt and (at_ms >= last.at_ms or last is first):
+        return say("その記録は、もうあります。時刻を直すには、その記録を押してください")
+    return ""
 
 
 def correct(
@@ -91,7 +92,7 @@ def correct(
             earlier, later = marks[:index], marks[index + 1 :]
             if any(m.at_ms >= at_ms for m in earlier) or any(m.at_ms <= at_ms for m in later):
                 raise Refusal("bad_time", say("前後の記録と、順番が入れ替わってしまいます"))
-        elif direction and (mark.read is None or mark.doubt is Doubt.TIME_UNKNOWN):
+        elif direction and (mark.read is None or mark.doubt in (Doubt.TIME_UNKNOWN, Doubt.UNSEEN)):
             pen.need_the_time()
             at_ms = mark.at_ms
         yield from amendments(pen, person, mark, direction, at_ms, reason)

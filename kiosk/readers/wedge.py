@@ -1,41 +1,55 @@
 """Keyboard-wedge readers, which type a card's id and press Enter."""
 
+from collections.abc import Callable
+from itertools import pairwise
+
 from common.cards import CardFormat, card_from_text
 
 _KEY_GAP_S = 1.0  # a reader types fast: anything older was somebody's stray key
 _STILL_THERE_S = 1.0  # some readers type a lying card again and again
-_BURST_GAP_S = 0.05  # quicker than fingers
+_BURST_GAPS_S = (0.05, 0.25)  # quicker than fingers; and a slow or stuttering reader
+TRAILER_S = 0.15  # some readers end with two keys, such as CR and LF
 _LONGEST = 64
 
 
 class Wedge:
     def __init__(self, form: CardFormat) -> None:
         self._form = form
-        self._typed, self._typed_s, self._burst = "", 0.0, 0
-        self._last, self._last_s = "", 0.0
+        self._keys: list[tuple[str, float]] = []
+        self._last, self._last_s, self._ended_s = "", 0.0, 0.0
 
     def key(self, character: str, now_s: float) -> None:
-        gap_s, self._typed_s = now_s - self._typed_s, now_s
-        self._typed = (character if gap_s > _KEY_GAP_S else self._typed + character)[-_LONGEST:]
-        self._burst = self._burst + 1 if gap_s < _BURST_GAP_S else 1
+        fresh = not self._keys or now_s - self._keys[-1][1] > _KEY_GAP_S
+        self._keys = [*([] if fresh else self._keys[1 - _LONGEST :]), (character, now_s)]
 
     def erase(self) -> None:
-        self._typed, self._burst = self._typed[:-1], 0
+        del self._keys[-1:]
 
-    def drop_fingers(self, now_s: float, most_by_hand: int | None) -> int:
+    def is_trailer(self, now_s: float) -> bool:
+        return not self._keys and now_s - self._ended_s < TRAILER_S
+
+    def drop_fingers(
+        self, now_s: float, by_hand: Callable[[str], bool], known: Callable[[str], bool]
+    ) -> int:
         """At Enter, where a person may be typing too: keeps the reader's keys, and counts them.
 
-        They are a burst that makes an id, or more keys than the screen takes by hand.
+        They are the last ones, if those make somebody's card or came quickly and make an id; or
+        else all, if no person would have typed them on this page.
         """
-        typed = self._typed if now_s - self._typed_s <= _KEY_GAP_S else ""
-        burst = typed[max(len(typed) - self._burst, 0) :]
-        too_many = most_by_hand is not None and len(typed) > most_by_hand
-        self._typed = burst if self._is_id(burst) else typed * too_many
-        return len(self._typed)
+        if self._keys and now_s - self._keys[-1][1] > _KEY_GAP_S:
+            self._keys = []
+        gaps = [later - earlier for (_, earlier), (_, later) in pairwise(self._keys)]
+        starts = [n for n in range(len(self._keys)) if (card := self._id(n)) and known(card)]
+        for longest_s in _BURST_GAPS_S:
+            start = max((n + 1 for n, gap in enumerate(gaps) if gap > longest_s), default=0)
+            starts += [start] * bool(self._id(start))
+        starts.append(len(self._keys) if by_hand(self._text()) else 0)
+        del self._keys[: starts[0]]
+        return len(self._keys)
 
     def enter(self, now_s: float) -> str | None:
         """The card that was read, if any. Raises ValueError for what is no card's id."""
-        typed, self._typed, self._burst = self._typed, "", 0
+        typed, self._keys, self._ended_s = self._text(), [], now_s
         if not typed.strip():
             return None
         card = card_from_text(typed, self._form)
@@ -43,8 +57,11 @@ class Wedge:
         self._last, self._last_s = card, now_s
         return None if lying else card
 
-    def _is_id(self, text: str) -> bool:
+    def _text(self, start: int = 0) -> str:
+        return "".join(character for character, _ in self._keys[start:])
+
+    def _id(self, start: int) -> str | None:
         try:
-            return bool(card_from_text(text, self._form))
+            return card_from_text(self._text(start), self._form)
         except ValueError:
-            return False
+            return None

@@ -1,9 +1,12 @@
 """The tap screen, and the staff pages that open over it while taps go on."""
 
+import os
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
+from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Vertical
@@ -20,10 +23,10 @@ from kiosk.screens.board import Board
 from kiosk.screens.doorway import Doorway
 from kiosk.screens.health import Health
 from kiosk.screens.messages import Message
-from kiosk.screens.navigator import Navigator
+from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages.entrance import pick_own_name
 from kiosk.screens.pages.menu import come_in
-from kiosk.screens.pages.roll import begin_roll_call
+from kiosk.screens.pages.roll import answer_roll_call, begin_roll_call
 from kiosk.screens.view import Action, Tone
 from kiosk.sound import Cue, Speaker
 from kiosk.store import StorageFailure
@@ -75,6 +78,10 @@ class KioskApp(App[None]):
         self.navigator.lock()
         self._speaker.stop()
 
+    def _fatal_error(self) -> None:
+        """Textual's own shows local variables, which would put children's names in the journal."""
+        self.panic(Text(traceback.format_exc()))
+
     def on_resize(self) -> None:
         self.call_after_refresh(self.show_pages, follow=True)
 
@@ -92,15 +99,9 @@ class KioskApp(App[None]):
             if page:
                 page.type(event.character)
         elif key in _ENTER:
-            typed = self._wedge.drop_fingers(event.time, page.most_by_hand) if page else 0
-            if page and not typed:
-                self.board.take_key("enter" if key == "ctrl+j" else key)
-            else:
-                if page:
-                    page.take_back(typed)
-                self._end_of_id(event.time)
+            self._enter(key, event.time, page)
         elif key == "ctrl+q":
-            return False
+            return "NOTIFY_SOCKET" in os.environ  # as a service, nobody at the door may end it
         elif page and key == "backspace":
             self._wedge.erase()
             nav.run(page.erase)
@@ -112,7 +113,14 @@ class KioskApp(App[None]):
             return self.doorway.take_key(key)
         return True
 
-    def _end_of_id(self, now_s: float) -> None:
+    def _enter(self, key: str, now_s: float, page: Page | None) -> None:
+        if page:
+            trailer = key == "ctrl+j" or self._wedge.is_trailer(now_s)
+            if not (typed := self._wedge.drop_fingers(now_s, page.by_hand, self._is_known)):
+                if not trailer:
+                    self.board.take_key(key)
+                return
+            page.take_back(typed)
         try:
             card = self._wedge.enter(now_s)
         except ValueError:
@@ -121,15 +129,22 @@ class KioskApp(App[None]):
             if card:
                 self.read(card)
 
+    def _is_known(self, card: str) -> bool:
+        day = self.navigator.watch.day
+        return bool(day and day.roster.owner(card, day.now_ms))
+
     def read(self, card: str, type_b: bool = False) -> None:
-        taken = False
-        with self.navigator.explaining():
-            taken = any(page.read(card, type_b) for page in reversed(self.navigator.pages))
-        if taken:
-            self.navigator.changed()
-        else:
+        nav, taken = self.navigator, False
+        with nav.explaining():
+            taken = any(page.read(card, type_b) for page in reversed(nav.pages))
+            if not taken and (member := answer_roll_call(nav, card)):
+                self._show(messages.for_roll_call(member))
+                taken = True
+        if not taken:
             chosen, self._chosen = self._chosen, None
             self.tap(card, chosen)
+        elif nav.pages:
+            nav.changed()
 
     def tap(self, card: str, chosen: Direction | None = None) -> None:
         """Replaces whatever is showing: the next child never waits for the last greeting."""

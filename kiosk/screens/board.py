@@ -4,6 +4,7 @@ One widget that draws its own lines: mounting a widget for each row would take m
 on a Pi.
 """
 
+import time
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
@@ -18,7 +19,9 @@ from kiosk.screens.layout import Band, Box, Layout, lay_out
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.view import Key, Text, Tone, View, fit, plain, spans
 
-BOUNCE_S = 0.3
+# A key that has only just come under the finger was not the one aimed at: a doubled touch, or a
+# list that moved, must not tick off or hand over a child whom nobody has seen.
+SETTLE_S = 0.4
 _ARROWS = {"up": (0, -1), "down": (0, 1), "left": (-1, 0), "right": (1, 0)}
 
 
@@ -60,7 +63,7 @@ class Board(Widget):
         self._focus: Box | None = None
         self._by_keyboard = False  # a finger needs no cursor
         self._pressed = False  # until it is drawn again, what is shown may be gone
-        self._touched: tuple[Box, Page, float] | None = None
+        self._since: dict[tuple[Page, object, int, int], float] = {}
 
     def show(self, page: Page, view: View, *, follow: bool) -> None:
         """`follow` keeps the focus on its key, and not at its place, if the list has shifted."""
@@ -70,13 +73,15 @@ class Board(Widget):
 
     def forget(self) -> None:
         self._view, self._page, self._lines = View(""), Page(self.navigator), []
-        self.arranged, self._focus = Layout([], 0, 1), None
+        self.arranged, self._focus, self._since = Layout([], 0, 1), None, {}
 
     def _arrange(self, place: Box | None = None) -> None:
         turns = partial(self._turn, -1), partial(self._turn, 1)
         size = self.navigator.size
         self.arranged = lay_out(self._view, size, self._page.sheet, self.navigator.back, turns)
         self._page.sheet, keys = self.arranged.sheet, self.arranged.keys
+        now_s = time.monotonic()
+        self._since = {each: self._since.get(each, now_s) for each in map(self._place, keys)}
         found = [b for b in keys if place and (b.x, b.y) == (place.x, place.y)]
         found += (box for box in keys if box.key.name == self._page.focus)
         found += (box for box in keys if box.key.default)
@@ -116,18 +121,16 @@ class Board(Widget):
         self._by_keyboard = False
         self.navigator.stir()
         for box in self.arranged.keys:
-            if box.holds(event.x, event.y) and not self._is_bounce(box, event.time):
-                self._touched = box, self._page, event.time
+            if box.holds(event.x, event.y):
                 self._focus, self._page.focus = box, box.key.name
-                self._press(box.key)
+                self._press_if_settled(box)
 
-    def _is_bounce(self, box: Box, now_s: float) -> bool:
-        """A doubled touch must not tick off the child who has just moved up under the finger."""
-        if self._touched is None:
-            return False
-        last, page, then_s = self._touched
-        moved_up = page is self._page and last.y == box.y and last.x == box.x and not box.centred
-        return moved_up and last.key.name != box.key.name and now_s - then_s < BOUNCE_S
+    def _place(self, box: Box) -> tuple[Page, object, int, int]:
+        return self._page, box.key.name, box.x, box.y
+
+    def _press_if_settled(self, box: Box) -> None:
+        if time.monotonic() - self._since[self._place(box)] >= SETTLE_S:
+            self._press(box.key)
 
     def _press(self, key: Key) -> None:
         if key.press and not self._pressed and self.navigator.pages[-1:] == [self._page]:
@@ -142,7 +145,7 @@ class Board(Widget):
         if (box := self._focus) is None:
             return
         if key == "enter":
-            self._press(box.key)
+            self._press_if_settled(box)
         elif key == "escape":
             self._press(Key("", self.navigator.back))
         elif key in ("pageup", "pagedown"):

@@ -60,9 +60,6 @@ class Health:
             self.kiosk.store.set_aside() and SET_ASIDE,
             trouble and _LINK_NOTICES.get(trouble.code),
             link and link.cloned and CLONED,
-            found
-            and not found.time_known
-            and say("せんせいへ: 時計が未確認です。ここを押して、今の日時を教えてください"),
         ]
         reader = {None: "キーボード式", ReaderState.READY: "OK", ReaderState.STARTING: "準備中"}
         parts = [

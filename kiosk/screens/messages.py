@@ -67,3 +67,7 @@ def question(member: Member) -> list[str]:
         called(member),
         "出勤ですか？ 退勤ですか？" if is_staff(member) else "きたの？ かえるの？",
     ]
+
+
+def for_roll_call(member: Member) -> Message:
+    return Message(Cue.REPEAT, "いますね", "", f"{called(member)}　てんこ できたよ")

@@ -7,12 +7,12 @@ going back cancels it with nothing recorded.
 import asyncio
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, Generic, Protocol, TypeVar
 
 from common.english import english
 from common.errors import Refusal
-from common.events import Direction
+from common.events import Direction, Purpose
 from common.roster import Rank
 from common.words import say, translations
 from kiosk.club.clerk import Clerk, Moment, look
@@ -21,6 +21,7 @@ from kiosk.screens.health import Health
 from kiosk.screens.view import Action, Tone, View
 from kiosk.screens.watch import Watch
 from kiosk.sound import Cue
+from kiosk.store import StorageFailure
 
 T = TypeVar("T")
 
@@ -37,20 +38,27 @@ class Screen(Protocol):
 
 
 class Page:
-    most_by_hand: int | None = 6  # keys; more than that before Enter came from a reader
     lock_s: float = 0  # if longer than the kiosk's setting
 
     def __init__(self, navigator: "Navigator") -> None:
         self.nav = navigator
         self.sheet = 0
         self.focus: object = None
+        self.just_read: tuple[str, Purpose] | None = None  # the card that opened it
 
     def view(self) -> View:
         raise NotImplementedError
 
     def read(self, card: str, type_b: bool) -> bool:
         """Whether this page takes the read, which then is not attendance."""
+        if self.just_read and card == self.just_read[0]:
+            self.nav.note_read(*self.just_read)
+            return True
         return False
+
+    def by_hand(self, keys: str) -> bool:
+        """Whether a person might type these here before Enter."""
+        return not keys.strip()
 
     def type(self, character: str) -> None:
         pass
@@ -138,6 +146,7 @@ class Navigator:
         if page in self.pages:
             self.pages.remove(page)
             page.closed()
+            self.stir()
             self.changed()
 
     def back(self) -> None:
@@ -157,6 +166,15 @@ class Navigator:
         """A tap by name, after which the screen is the door's again."""
         self._lock_and_show()
         self._screen.tap(person, direction)
+
+    def note_read(self, card: str, purpose: Purpose) -> None:
+        """One that is not attendance. A full disk must not keep staff from the phone numbers."""
+        with suppress(StorageFailure):
+            self.kiosk.tap(card, purpose=purpose)
+        self.sound(Cue.REPEAT)
+
+    def draw_again(self, after_s: float) -> None:
+        self._after("again", after_s, self.changed)
 
     def stir(self) -> None:
         """Somebody is here. A child's tap is not that."""

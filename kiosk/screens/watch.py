@@ -3,8 +3,9 @@
 from common.calendar import MINUTE_MS
 from common.errors import Refusal
 from common.words import say
-from kiosk.club.clerk import Moment, look
+from kiosk.club.clerk import look
 from kiosk.club.day import ClubDay
+from kiosk.club.roll import live_call
 from kiosk.club.staffing import understaffed
 from kiosk.core import Kiosk
 
@@ -15,20 +16,24 @@ class Watch:
     def __init__(self, kiosk: Kiosk) -> None:
         self._kiosk = kiosk
         self.day: ClubDay | None = None
+        self.roll_call_is_on = False
         self._short: list[str] = []
         self._chimed: set[str] = set()
         self._chimed_ms = 0
 
     def refresh(self) -> None:
         try:
-            self.day = look(self._kiosk, Moment.day)
+            self.day, call = look(self._kiosk, lambda now: (now.day(), live_call(now)))
         except Refusal:  # no roster, or no disk, each of which has its own notice
-            self.day = None
+            self.day, call = None, None
+        self.roll_call_is_on = call is not None
         self._short = [unit.name for unit in understaffed(self.day)] if self.day else []
 
     def warnings(self) -> list[str]:
         """They name no child, because the door shows them too."""
-        found = []
+        found = [say("点呼中です（タッチは、点呼の確認になります）")] * self.roll_call_is_on
+        if self.day and not self.day.time_known:
+            found.append(say("時計が未確認です。今の日時を教えてください"))
         if self.day and (alerts := self.day.alerts):
             found.append(say("所在の確認が必要な児童 {count}人", count=len(alerts)))
         if units := "、".join(self._short):

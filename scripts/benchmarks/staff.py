@@ -12,6 +12,7 @@ from common.calendar import HOUR_MS, MINUTE_MS
 from common.japanese import hiragana
 from kiosk import cli
 from kiosk.core import Kiosk
+from kiosk.screens.board import SETTLE_S
 from scripts.benchmarks import rig
 from scripts.benchmarks.rig import Bench, Child, show
 from scripts.benchmarks.terminal import Terminal, kiosk_on_terminal
@@ -68,22 +69,33 @@ async def _sign_in(terminal: Terminal, pin: str) -> dict[str, float]:
 
 async def _enter_pin(terminal: Terminal, pin: str) -> float:
     await terminal.answer_ms(pin, "*" * len(pin))
-    return await terminal.answer_ms("\r", "点呼を始める", "閉じる")
+    await asyncio.sleep(SETTLE_S)
+    taken = await terminal.answer_ms("\r", "点呼を始める", "閉じる")
+    await asyncio.sleep(SETTLE_S)
+    return taken
 
 
 async def _tour(terminal: Terminal, pin: str, children: Sequence[Child]) -> dict[str, float]:
     times = await _sign_in(terminal, pin)
     for steps in _TOURS:
         for name, keys, words in steps:
-            await asyncio.sleep(0.35)
+            await asyncio.sleep(SETTLE_S)
             times[name] = await terminal.answer_ms(keys, words, _FOOT)
         while "閉じる" not in terminal.drawn:
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(SETTLE_S)
             await terminal.answer_ms(BACK, "▀")
             await asyncio.sleep(0.1)
+    await asyncio.sleep(SETTLE_S)
     times["a roll call"] = await terminal.answer_ms(_menu(2), f"未確認 {CHILDREN}", _FOOT)
     ticked = f"未確認 {CHILDREN - 1}"
     times["a tick in it"] = await terminal.answer_ms(f"{children[0].card}\r", ticked, _FOOT)
+    for keys, words in (
+        (_touch(50, 22), "未確認のまま"),
+        (_touch(9, 6), "何の"),
+        (_touch(9, 4), "閉じる"),
+    ):
+        await asyncio.sleep(SETTLE_S)
+        await terminal.answer_ms(keys, words)
     return times
 
 
@@ -127,8 +139,9 @@ async def _long_life(commands: Commands, pin: str, children: Sequence[Child]) ->
             if count % (20 * CHILDREN) == CHILDREN - 1:
                 await _sign_in(terminal, pin)
                 await terminal.answer_ms(_menu(0), "今日の児童　", _FOOT)
-                await terminal.answer_ms(BACK, "閉じる")
-                await terminal.answer_ms(BACK, "Staff")
+                for words in ("閉じる", "Staff"):
+                    await asyncio.sleep(SETTLE_S)
+                    await terminal.answer_ms(BACK, words)
             if (count + 1) % (LONG_LIFE // 10) == 0:
                 memory[count + 1] = terminal.process.memory_info().rss / 2**20
     for count in (LONG_LIFE // 10, LONG_LIFE // 2, LONG_LIFE):

@@ -79,6 +79,7 @@ class AccountChanged:
     """Of a staff member."""
 
     person: str
+    stopped: bool = False
 
 
 @dataclass(frozen=True)
@@ -247,7 +248,7 @@ def change_account(tx: Transaction, tenant: Tenant, login: str, change: AccountC
     if tx.connection.scalar(admins.limit(1)) is None:  # two of them stopped each other at once
         raise Refusal("own_account", say("法人管理者が、いなくなってしまいます"))
     if row.person:
-        tx.publish(tenant, AccountChanged(row.person))
+        tx.publish(tenant, AccountChanged(row.person, stopped=not active))
     return _note(tx, tenant, "account.changed", before, row.login)
 
 

@@ -21,7 +21,8 @@ from server.files.kinds import Exporter, Importer
 from server.promotion import service as promotion
 from server.roster import people
 from server.roster import service as roster
-from server.roster.publish import RosterChanged, follow_account
+from server.roster.pins import follow_account
+from server.roster.publish import RosterChanged
 from server.sync import kiosks
 from server.sync.service import readmit
 

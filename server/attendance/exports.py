@@ -60,7 +60,7 @@ def punch_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
             if isinstance(read := decode_event(body), Read):
                 owner, day = roster.owner(read.card, at_ms), zone.day(at_ms)
                 who: tuple[Cell, Cell] = (
-                    (owner.partition(":")[2], roster.by_key[owner].name) if owner else (None, None)
+                    (owner.partition(":")[2], roster.name_of(owner)) if owner else (None, None)
                 )
                 card = None if is_name(read.card) else read.card
                 remarks = {DOUBTS[Doubt.TIME_UNKNOWN]: not known, "持ち主のないカード": not owner}

@@ -14,7 +14,7 @@ from common.attendance.scope import Days
 from common.attendance.stays import Stay
 from common.errors import quoted
 from common.events import Direction, Event, MealKind
-from common.notes import MEALS, next_revision
+from common.notes import MEALS
 from common.roster import PersonKind
 from common.words import say, word
 from schema.server.roster import PERSON
@@ -136,12 +136,15 @@ def _steps(
         for day, given in sorted(by_day.items()):
             stays, count = stored.get((person, day), []), len(office.events)
             had = notes.meals_of(day, person)
-            has = had - given[0].meals.keys() | {
+            # An export has a meal on the day's first row, which this file may lack.
+            first = len(given) >= len(stays) or any(replaced_by(r.times, stays[:1]) for r in given)
+            cleared = given[0].meals.keys() if first else set()
+            has = had - cleared | {
                 meal for row in given if not row.cancel for meal, said in row.meals.items() if said
             }
             for meal in sorted(had ^ has):
-                revision = next_revision(notes.meals(day).get((person, meal)))
-                office.serve(person, meal, zone.instant(day), revision, meal in has)
+                earlier = notes.behind(notes.meals(day).get((person, meal)))
+                office.serve(person, meal, zone.instant(day), earlier, meal in has)
             _lay_over(office, person, given, stays, report, changed=has != had)
             if len(office.events) > count:
                 kept = (row.times for row in given if not row.cancel)

@@ -1,13 +1,13 @@
 """What staff noted at a facility, from the log: meals, absences, the journal and roll calls."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from common.attendance.marks import Doubt
 from common.attendance.review import DOUBTS
 from common.attendance.scope import Days
-from common.calendar import ONE_DAY
 from common.notes import Notes
-from common.roll import FINDINGS, RollCall, roll_calls
+from common.roll import FINDINGS, LONGEST_MS, RollCall, roll_calls
 from common.subjects import DAY_NOTES, ROLL_CALLS
 from common.words import word
 from server.core.facilities import places
@@ -27,7 +27,7 @@ def notes_at(tx: Transaction, tenant: Tenant, at: int, days: Days) -> Notes:
 
 def roll_calls_at(tx: Transaction, tenant: Tenant, at: int, days: Days) -> list[RollCall]:
     """Those that began on these days."""
-    around = days.widened(ONE_DAY).instants(tenant.zone)
+    around = days.widened(timedelta(milliseconds=LONGEST_MS)).instants(tenant.zone)
     calls = roll_calls(log.read_slices(tx, [(at, ROLL_CALLS, *around)])[at])
     return [call for call in calls if days.first <= tenant.zone.day(call.started_ms) <= days.last]
 
@@ -42,7 +42,7 @@ def _roll_rows(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterato
             for mark, at_ms in marks:
                 yield [
                     *(code, *began, call.occasion, *names[mark.person][1:]),
-                    *(FINDINGS[mark.finding], zone.clock(at_ms), mark.to),
+                    *(FINDINGS[mark.finding], zone.day(at_ms), zone.clock(at_ms), mark.to),
                     names.get(mark.by, (mark.by,))[-1],
                     None if call.time_known else DOUBTS[Doubt.TIME_UNKNOWN],
                 ]
@@ -53,7 +53,7 @@ ROLL_CALL_EXPORTER = Exporter(
     Right.ROSTER_READ,
     [
         *("施設コード", "日付", "開始時刻", "種類", "番号", "氏名"),
-        *("結果", "時刻", "引き渡した相手", "記録した職員", "要確認"),
+        *("結果", "確認日", "時刻", "引き渡した相手", "記録した職員", "要確認"),
     ],
     _roll_rows,
 )

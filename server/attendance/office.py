@@ -86,11 +86,13 @@ class Office:
             )
         )  # fmt: skip
 
-    def serve(self, person: str, meal: MealKind, at_ms: int, revision: int, served: bool) -> None:
+    def serve(
+        self, person: str, meal: MealKind, at_ms: int, replaces: tuple[str, ...], served: bool
+    ) -> None:
         self.events.append(
             Meal(
                 id=self._ids.next(), **self._stamp, by=self._by,
-                person=person, meal=meal, at_ms=at_ms, revision=revision, served=served,
+                person=person, meal=meal, at_ms=at_ms, replaces=replaces, served=served,
             )
         )  # fmt: skip
 

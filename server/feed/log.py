@@ -66,7 +66,7 @@ _STAMPED = select(EVENT.c.facility_id, EVENT.c.position, EVENT.c.stamp).join_fro
 )
 
 
-def _filed(facility_id: int, subject: str) -> str:
+def filed(facility_id: int, subject: str) -> str:
     return f"{facility_id}/{subject}"
 
 
@@ -97,7 +97,7 @@ def append(tx: Transaction, batches: Sequence[Batch]) -> Appended:
             placed.append(each := place(event))
             rows.append(
                 (organisation_id, facility_id, position, stamp, sender, kiosk_id, now_ms,
-                 event.id, _filed(facility_id, subject_of(event)), event.boot, body, *each[1:])
+                 event.id, filed(facility_id, subject_of(event)), event.boot, body, *each[1:])
             )  # fmt: skip
         head.position, head.stamp = position, stamp
     _INSERT(tx.connection, rows)
@@ -177,7 +177,7 @@ def _timelines(
         )
         for before, after in timelines[at].moved(_by_facility(earlier)[at]):
             changed[at] += (before, after)
-            rows.append((after[1], after[2], after[0].id, _filed(at, "%")))
+            rows.append((after[1], after[2], after[0].id, filed(at, "%")))
     _RETIME(tx.connection, rows)
     return timelines, changed
 
@@ -191,7 +191,7 @@ def _by_facility(rows: Iterable[Sequence[Any]]) -> dict[int, list[Placed]]:
 
 def read_subjects(tx: Transaction, names: Collection[tuple[int, str]]) -> dict[int, list[Placed]]:
     """All events under some (facility, subject)."""
-    keys = Keys.of((_filed(at, subject),) for at, subject in names)
+    keys = Keys.of((filed(at, subject),) for at, subject in names)
     return _by_facility(tx.connection.execute(_UNDER_SUBJECTS, keys).all() if names else ())
 
 
@@ -199,9 +199,7 @@ def read_slices(
     tx: Transaction, slices: Collection[tuple[int, str, int, int]]
 ) -> dict[int, list[Placed]]:
     """The events in some (facility, subject, from, before)."""
-    keys = Keys.of(
-        (_filed(at, name), from_ms, before_ms) for at, name, from_ms, before_ms in slices
-    )
+    keys = Keys.of((filed(at, name), from_ms, before_ms) for at, name, from_ms, before_ms in slices)
     return _by_facility(tx.connection.execute(_SLICED, keys).all() if slices else ())
 
 

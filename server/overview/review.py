@@ -42,7 +42,7 @@ KINDS = {
     Kind.MISSING_TAP: word("タッチ忘れ"),
     Kind.UNSURE_TIME: word("不確かな時刻"),
     Kind.UNKNOWN_CARD: word("未登録のカード"),
-    Kind.CARD_DISPUTE: word("カードの食い違い"),
+    Kind.CARD_DISPUTE: word("カードなどの食い違い"),
     Kind.REFUSED_EVENT: word("受け付けなかった記録"),
 }
 # A stay without its events' ids, which the index of unsettled stays does not hold.
@@ -170,7 +170,9 @@ def _items(
             )
         elif kind is Kind.CARD_DISPUTE:
             at, why = zone.clock(row.at_ms), say(row.reason)
-            yield Item(kind, *where, row.request, at, why=why, card=row.card, people=row.people)
+            yield Item(
+                kind, *where, row.request, at, why=why, card=row.card or None, people=row.people
+            )
         elif kind is Kind.REFUSED_EVENT:
             at = zone.clock(row.received_ms)
             yield Item(kind, *where, row.digest, at, why=row.reason, body=readable(row.body[:500]))

@@ -8,9 +8,9 @@ from msgspec import Struct
 from common.attendance.scope import Days
 from common.attendance.stays import Presence, presence
 from common.calendar import ONE_DAY
-from common.events import LAST_INSTANT_MS, Expectation
+from common.events import Expectation
 from common.roster import Care, PersonKind
-from common.standing import State, Timetable, attends_on, state_of
+from common.standing import State, Timetable, state_of
 from server.attendance.notes import notes_at
 from server.attendance.office import clocks
 from server.attendance.register import Line, lines_of
@@ -126,9 +126,7 @@ def _state(
     if last is Presence.INSIDE and last_at != at:
         return State.ELSEWHERE
     due_ms = timetable.due_ms(terms["weekdays"], terms["grade"]) if line.due else None
-    if line.away_to and attends_on(timetable.day, terms["weekdays"]):
-        due_ms = LAST_INSTANT_MS  # expected, and for the host to miss
-    return state_of(last, len(line.stays), note, due_ms, tx.now_ms)
+    return state_of(last, len(line.stays), note, due_ms, tx.now_ms, away=bool(line.away_to))
 
 
 def _borrow_contacts(

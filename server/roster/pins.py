@@ -10,6 +10,7 @@ from common.errors import Refusal, forbidden
 from common.roster import PersonKind
 from common.words import say
 from schema.server.roster import KIOSK_PIN
+from server.accounts.service import AccountChanged
 from server.audit.chain import note
 from server.bulk.service import begin_edit
 from server.core.database import Database
@@ -19,6 +20,7 @@ from server.core.transaction import Transaction
 from server.roster.directory import visible_profile
 from server.roster.publish import publish_members
 from server.roster.rules import Profile
+from server.roster.store import load_profiles
 
 
 @dataclass(frozen=True)
@@ -51,17 +53,32 @@ def _own_staff(tx: Transaction, tenant: Tenant, public_id: str) -> Profile:
     return profile
 
 
+def follow_account(tx: Transaction, tenant: Tenant, change: AccountChanged) -> None:
+    """A role, or a stopped account, holds at the kiosks too."""
+    profile = load_profiles(tx, tenant, [change.person])[change.person]
+    if change.stopped:
+        save_pin(tx, tenant, profile, None, tx.now_ms)
+    publish_members(tx, tenant, [], [profile])
+
+
+def stored_pin(tx: Transaction, tenant: Tenant, person: str) -> tuple[str | None, int]:
+    """Its hash, and when it was last set or ended."""
+    query = select(KIOSK_PIN).filter_by(organisation_id=tenant.id, person=person)
+    row = tx.connection.execute(query).first()
+    return (row.hash, row.changed_ms) if row else (None, 0)
+
+
 def save_pin(
     tx: Transaction, tenant: Tenant, profile: Profile, hashed: str | None, at_ms: int
 ) -> bool:
     """False for a change that a kiosk made offline before the one that is stored."""
     mine = {"organisation_id": tenant.id, "person": profile.key}
-    stored = tx.connection.execute(select(KIOSK_PIN).filter_by(**mine)).first()
-    if stored and at_ms < stored.changed_ms <= tx.now_ms:
+    stored, changed_ms = stored_pin(tx, tenant, profile.key)
+    if at_ms < changed_ms <= tx.now_ms:
         return False
     tx.connection.execute(KIOSK_PIN.delete().filter_by(**mine))
     tx.connection.execute(KIOSK_PIN.insert().values(**mine, hash=hashed, changed_ms=at_ms))
-    if hashed or (stored and stored.hash):
+    if hashed or stored:
         home = facility_codes(tx, tenant.whole)[profile.home_on(tenant.zone.day(tx.now_ms))]
         action, target = "pin.changed" if hashed else "pin.ended", profile.details["public_id"]
         note(tx, tenant, action, target, facility=home, about=profile.title)

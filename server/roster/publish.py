@@ -14,13 +14,12 @@ from common.opening import Arrival, DayKind, Hours, Period
 from common.roster import Roster
 from schema.server.calendar import ARRIVAL, CALENDAR_PERIOD
 from schema.server.roster import VISIT
-from server.accounts.service import AccountChanged
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed.heads import Head, lock_heads, put_rosters, roster_of
 from server.roster.members import members_by_facility
 from server.roster.rules import Profile
-from server.roster.store import load_facilities, load_profiles
+from server.roster.store import load_facilities
 
 Dated = TypeVar("Dated", Period, Arrival)
 
@@ -50,11 +49,6 @@ def publish_members(
         members.sort(key=attrgetter("key"))
         rosters.append((head, replace(roster, members=tuple(members))))
     _publish(tx, tenant, rosters)
-
-
-def follow_account(tx: Transaction, tenant: Tenant, change: AccountChanged) -> None:
-    """A role, or a stopped account, holds at the kiosks too."""
-    publish_members(tx, tenant, [], load_profiles(tx, tenant, [change.person]).values())
 
 
 def publish_settings(tx: Transaction, tenant: Tenant, facility_ids: Collection[int]) -> None:

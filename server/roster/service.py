@@ -15,7 +15,6 @@ from schema.bulk import ForEach, InsertMany
 from schema.server.roster import (
     CARD_HOLDING,
     ENROLMENT,
-    KIOSK_PIN,
     PERSON,
     SPELL,
     TERMS,
@@ -30,6 +29,7 @@ from server.bulk.service import chunks
 from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.roster.pins import save_pin
 from server.roster.publish import publish_members
 from server.roster.rules import Profile, Values, dated_values, without_zeros
 from server.roster.spells import spell_rows
@@ -126,19 +126,15 @@ def save_profiles(
         )
     # Before as well as after: taking someone on again must not bring their old tokens back.
     both = [*profiles, *stored.values()]
-    end_access(tx, tenant, {p.key for p in both if p.key in stored and p.has_left(today)})
+    left = {p.key for p in both if p.key in stored and p.has_left(today)}
+    close_accounts_of(tx, tenant, left)
     facilities = {
         terms["facility_id"] for profile in stored.values() for terms in profile.terms.values()
     }
     publish_members(tx, tenant, facilities, profiles)
-
-
-def end_access(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> None:
-    """For those who have left. The caller publishes them."""
-    close_accounts_of(tx, tenant, keys)
-    theirs = KIOSK_PIN.update().filter_by(organisation_id=tenant.id)
-    theirs = theirs.where(KIOSK_PIN.c.person.in_(keys))
-    tx.connection.execute(theirs.values(hash=None, changed_ms=tx.now_ms))
+    for profile in profiles:
+        if profile.key in left and profile.details["kind"] == PersonKind.STAFF:
+            save_pin(tx, tenant, profile, None, tx.now_ms)
 
 
 def _write(

@@ -8,13 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import structlog
 from sqlalchemy import and_, select
 
-from common.calendar import MINUTE_MS, ONE_DAY
-from common.events import CardGrant, CardWithdrawal, PinChange, Request, decode_event
-from common.holdings import cut_off, granted, joined, overlap
+from common import pins
+from common.calendar import MINUTE_MS
+from common.clock import Timeline
+from common.errors import Refusal
+from common.events import CardGrant, CardWithdrawal, PinChange, Request, TimeSource, decode_event
 from common.roster import PersonKind, kind_of
-from common.subjects import REQUESTS
+from common.subjects import REQUESTS, ties_of
 from common.words import word
 from schema.bulk import InsertMany
 from schema.server.accounts import ORGANISATION
@@ -26,25 +29,23 @@ from server.bulk.service import begin_edit, lock_organisation, running
 from server.core.database import Database
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.feed import log
 from server.feed.heads import lock_heads
-from server.roster.cards import in_use
-from server.roster.pins import save_pin
-from server.roster.rules import Profile
-from server.roster.service import save_profiles
-from server.roster.store import keys_holding, load_names, load_profiles
+from server.roster.pins import save_pin, stored_pin
+from server.roster.store import load_names, load_profiles
+from server.sync import card_requests
+from server.sync.card_requests import Case, Outcome
 
-# A boot's first push comes before its tie. Its requests wait this long for their true time.
+# A boot's first push comes before the server's tie. Its requests wait this long for that.
 _WAIT_FOR_TIE_MS = MINUTE_MS
 
-_AT_A_KIOSK = word("端末で変更")
-_GIVEN_TWICE = word("同じカードが2人に登録されました。決めるまで、だれのカードでもありません")
-_HELD_ELSEWHERE = word("ほかの施設の人のカードなので、登録しませんでした")
-_NOT_OWN = word("ほかの施設の人なので、変更しませんでした")
 _OUTDATED_PIN = word("あとから暗証番号が変わっていたので、変更しませんでした")
+_NO_ACCESS = word("操作した職員の暗証番号が、先に停止か変更されていたので、変更しませんでした")
+_FAILED = word("サーバーで処理できなかったので、変更しませんでした。やり直してください")
 
 _QUEUE = InsertMany(KIOSK_REQUEST)
 _QUEUED = (
-    select(*EVENT.c["organisation_id", "facility_id", "position", "known", "received_ms"])
+    select(*EVENT.c["organisation_id", "facility_id", "position"])
     .add_columns(*ORGANISATION.c["code", "zone_name"])
     .join_from(
         KIOSK_REQUEST,
@@ -69,87 +70,76 @@ async def settle_queued(database: Database) -> None:
     """Each facility's in order. What cannot be settled yet stays for the next call."""
     held_up = set()
     for row in await database.read_all_tenants(lambda tx: tx.connection.execute(_QUEUED).all()):
-        tenant = Tenant(row.organisation_id, row.code, row.zone_name, SERVER)
-        dated = row.known or abs(database.now_ms() - row.received_ms) > _WAIT_FOR_TIE_MS
-        ready = dated and row.facility_id not in held_up
-        if not (ready and await database.write(_settle, tenant, row.facility_id, row.position)):
-            held_up.add(row.facility_id)
+        tenant, at = Tenant(row.organisation_id, row.code, row.zone_name, SERVER), row.facility_id
+        try:
+            settled = at not in held_up and await database.write(_settle, tenant, at, row.position)
+        except Refusal:  # the database is away
+            raise
+        except Exception as error:  # one request must not hold up those behind it
+            structlog.get_logger().error("request_failed", error=type(error).__name__)
+            settled = await database.write(_settle, tenant, at, row.position, failed=True)
+        if not settled:
+            held_up.add(at)
 
 
-def _settle(tx: Transaction, tenant: Tenant, at: int, position: int) -> bool:
+def _settle(
+    tx: Transaction, tenant: Tenant, at: int, position: int, *, failed: bool = False
+) -> bool:
     lock_organisation(tx, tenant)
-    if running(tx, tenant):
-        return False
     place = {"facility_id": at, "position": position}
+    row = tx.connection.execute(select(EVENT).filter_by(**place)).one()
+    request, at_ms = decode_event(row.body), min(row.at_ms, tx.now_ms)
+    assert isinstance(request, Request)
+    waited = abs(tx.now_ms - row.received_ms) > _WAIT_FOR_TIE_MS
+    if running(tx, tenant) or not (waited or _is_dated(tx, at, request)):
+        return False
     if not tx.connection.execute(KIOSK_REQUEST.delete().filter_by(**place)).rowcount:
         return True  # another process got there first
     begin_edit(tx, tenant)
-    body, at_ms = tx.connection.execute(select(*EVENT.c["body", "at_ms"]).filter_by(**place)).one()
-    request, at_ms = decode_event(body), min(at_ms, tx.now_ms)
-    assert isinstance(request, Request)
-    actor = load_names(tx, tenant, [request.by]).get(request.by, (SERVER,))[0]
-    tenant = replace(tenant, actor=actor)
+    tenant = replace(
+        tenant, actor=load_names(tx, tenant, [request.by]).get(request.by, (SERVER,))[0]
+    )
     profile = load_profiles(tx, tenant, [request.person])[request.person]
-    problem, rivals = _apply(tx, tenant, at, request, at_ms, profile)
-    if problem and isinstance(request, (CardGrant, CardWithdrawal)):
+    case = Case(tx, tenant, at, position, row.kiosk_id, at_ms, profile)
+    problem, rivals = Outcome(_FAILED) if failed else _apply(case, request)
+    if problem:
         dispute = CARD_DISPUTE.insert().values(
             organisation_id=tenant.id,
             facility_id=at,
             request=request.id,
             day=tenant.zone.day(at_ms),
             at_ms=at_ms,
-            card=request.card,
-            people="、".join(each.title for each in (*rivals, profile)),
+            card=request.card if isinstance(request, (CardGrant, CardWithdrawal)) else "",
+            people="、".join(dict.fromkeys(each.title for each in (*rivals, profile))),
             reason=problem,
             dismissed=False,
         )
         tx.connection.execute(dispute)
-    office = Office(tx, tenant, at, [], _AT_A_KIOSK)
+    office = Office(tx, tenant, at, [], card_requests.AT_A_KIOSK)
     office.judge(request.id, problem)
     record_office(tx, lock_heads(tx, [at])[at], office.take())
     return True
 
 
-def _apply(
-    tx: Transaction, tenant: Tenant, at: int, request: Request, at_ms: int, profile: Profile
-) -> tuple[str | None, list[Profile]]:
-    """What went wrong, if anything, and who else at the facility claims the card."""
-    zone = tenant.zone
-    day = zone.day(at_ms)
-    own = profile.home_on(day) == at  # a visitor may only borrow a card and give it back
+def _is_dated(tx: Transaction, at: int, request: Request) -> bool:
+    """Not by a manager's word alone, which the server's tie may be about to correct."""
+    ties = (tie for tie, *_ in log.read_subjects(tx, [(at, ties_of(request.boot))])[at])
+    return Timeline(ties).source(request.boot) in (TimeSource.SERVER, TimeSource.SYSTEM)
+
+
+def _apply(case: Case, request: Request) -> Outcome:
+    stored, changed_ms = stored_pin(case.tx, case.tenant, request.by)
+    stale = stored and isinstance(request, PinChange) and pins.label(stored) != request.under
+    if 0 < changed_ms <= case.at_ms and (stale or not stored):
+        return Outcome(_NO_ACCESS)
     match request:
-        case PinChange() if own and kind_of(profile.key) is PersonKind.STAFF:
-            return None if save_pin(tx, tenant, profile, request.pin, at_ms) else _OUTDATED_PIN, []
-        case CardGrant() if own or request.loan:
-            return _grant(tx, tenant, at, request, at_ms, profile)
+        case CardGrant():
+            return card_requests.grant(case, request)
         case CardWithdrawal():
-            cards = cut_off(profile.cards, request.card, at_ms)
-            after_today = zone.instant(day + ONE_DAY)
-            if own or cut_off(profile.cards, request.card, at_ms, after_today) == cards:
-                save_profiles(tx, tenant, [replace(profile, cards=cards)], request.reason)
-                return None, []
-    return _NOT_OWN, []
-
-
-def _grant(
-    tx: Transaction, tenant: Tenant, at: int, grant: CardGrant, at_ms: int, taker: Profile
-) -> tuple[str | None, list[Profile]]:
-    """While two people claim a card it is neither's, whichever kiosk was heard first."""
-    zone = tenant.zone
-    holders = load_profiles(tx, tenant, keys_holding(tx, tenant, [grant.card]))
-    wanted = granted(grant, at_ms, zone, (h for p in holders.values() for h in in_use(p, zone)))
-    claims = in_use(replace(taker, cards=(wanted,)), zone)
-    taker = replace(taker, cards=joined([*taker.cards, wanted]))
-    rivals = []
-    for rival in holders.values():
-        found = (overlap(held, claim) for held in in_use(rival, zone) for claim in claims)
-        if rival.key == taker.key or not (disputed := [each for each in found if each]):
-            continue
-        if rival.home_on(zone.day(at_ms)) != at:
-            return _HELD_ELSEWHERE, []
-        for each in disputed:
-            for profile in (rival, taker):
-                profile.cards = cut_off(profile.cards, each.card, each.from_ms, each.until_ms)
-        rivals.append(rival)
-    save_profiles(tx, tenant, [*rivals, taker], _AT_A_KIOSK)
-    return _GIVEN_TWICE if rivals else None, rivals
+            return card_requests.withdraw(case, request)
+        case PinChange() if (
+            case.is_home_of(case.profile) and kind_of(request.person) is PersonKind.STAFF
+        ):
+            saved = save_pin(case.tx, case.tenant, case.profile, request.pin, case.at_ms)
+            return Outcome(None if saved else _OUTDATED_PIN)
+    return Outcome(card_requests.NOT_OWN)

@@ -21,7 +21,7 @@ from common.protocol import (
     PullRequest,
     PushRequest,
 )
-from common.roster import Care, Roster, is_name
+from common.roster import Roster, is_name
 from schema.bulk import ForEach, Keys
 from schema.server.feed import FEED
 from schema.server.sync import KIOSK, REFUSED_EVENT
@@ -237,13 +237,7 @@ def answer_pull(tx: Transaction, token_digest: str, request: PullRequest) -> tup
 
 
 def _for_kiosk(roster: Roster, now_ms: int) -> Roster:
-    """A door need not know who left long ago, nor more than the name of anyone who has left."""
     today, since = roster.zone.day(now_ms), roster.zone.day(now_ms - KEEP_MS)
-    members = tuple(
-        member if member.last >= today else replace(member, care=Care(), pin=None)
-        for member in roster.members
-        if member.last >= since
-    )
     years = range(since.year, today.year + _YEARS_OF_HOLIDAYS)
     holidays = tuple(day for year in years for day in sorted(public_holidays(year)))
-    return replace(roster, members=members, holidays=holidays)
+    return replace(roster.for_a_door(today, since), holidays=holidays)

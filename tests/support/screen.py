@@ -3,9 +3,13 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
 from textual import events
 
+from kiosk.readers import wedge
+from kiosk.screens import board
 from kiosk.screens.app import KioskApp
+from kiosk.screens.pages import roll
 from kiosk.screens.view import plain
 from tests.support.office import until
 from tests.support.staffed import CARDS, MANAGER
@@ -109,8 +113,12 @@ class User:
 
 @asynccontextmanager
 async def using(office, kiosk, by_keyboard=False, size=SIZE):
+    """Without the pauses that guard against slips: this user acts faster than any person."""
     app = KioskApp(kiosk, "keyboard")
-    async with app.run_test(size=size) as pilot:
-        yield User(app, pilot, office, by_keyboard)
-        if app.navigator.fault:
-            raise app.navigator.fault
+    with pytest.MonkeyPatch.context() as patch:
+        for module, name in ((board, "SETTLE_S"), (wedge, "TRAILER_S"), (roll, "STILL_S")):
+            patch.setattr(module, name, 0)
+        async with app.run_test(size=size) as pilot:
+            yield User(app, pilot, office, by_keyboard)
+            if app.navigator.fault:
+                raise app.navigator.fault

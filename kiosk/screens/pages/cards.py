@@ -8,8 +8,9 @@ from common.roster import Holding, Rank
 from common.words import say, word
 from kiosk.club import cards
 from kiosk.screens.navigator import Navigator, Page, Question
-from kiosk.screens.pages.choices import PickName, ask_words, confirm
+from kiosk.screens.pages.choices import Choice, PickName, ask_words
 from kiosk.screens.pages.parts import club_day
+from kiosk.screens.pages.person import Person
 from kiosk.screens.view import Key, Tone, View, rows_of
 from kiosk.sound import Cue
 
@@ -26,9 +27,10 @@ class Cards(Page):
             card = request.card if isinstance(request, (CardGrant, CardWithdrawal)) else ""
             text = f"{day.roster.name_of(request.person)} {card}: {say(problem)}"
             rows += rows_of(text, nav.size[0], Tone.WARN, partial(self._open, request.person))
+        lent = nav.look(cards.loans)
         for line in sorted(day.by_key.values(), key=lambda each: each.reading):
             held = line.member.cards_at(day.now_ms)
-            loans = [each.card for each in held if cards.is_loan(each, day.now_ms)]
+            loans = [each.card for each in held if (line.key, each.card) in lent]
             if loans or not held:
                 what = f"{say('今日だけ貸し出し')} {' '.join(loans)}" if held else say("カードなし")
                 rows.append(
@@ -59,7 +61,7 @@ class CardsOf(Page):
         member, rows = day.roster.by_key.get(self._person), []
         held = member.cards_at(day.now_ms) if member else []
         for each in held:
-            loan = cards.is_loan(each, day.now_ms)
+            loan = (self._person, each.card) in self.nav.look(cards.loans)
             press = partial(self._withdraw, each, loan) if loan or manager else None
             what = say("今日だけ貸し出し") if loan else say("使用中")
             rows.append(
@@ -82,7 +84,9 @@ class CardsOf(Page):
         card = await nav.ask(TwoTaps(nav, say("{name} さんのカード", name=name)))
         # Another child's new card may have been tapped twice meanwhile.
         notes = [say("今までのカードは、使えなくなります。")] * replacing
-        await confirm(nav, card, say("{name} さんのカードにする", name=name), *notes)
+        asking = Choice(nav, card, {True: say("{name} さんのカードにする", name=name)}, notes)
+        asking.just_read = card, Purpose.ENROL
+        await nav.ask(asking)
         cards.give(nav.clerk, self._person, card, loan=loan, replacing=replacing)
         nav.tell(say("登録しました。今日の、このカードのタッチも出席になります"))
 
@@ -98,7 +102,7 @@ class TwoTaps(Question[str]):
 
     def __init__(self, nav: Navigator, title: str) -> None:
         super().__init__(nav)
-        self._title, self._first = title, ""
+        self._title, self._first, self._taken = title, "", ""
 
     def view(self) -> View:
         step = (
@@ -106,14 +110,19 @@ class TwoTaps(Question[str]):
             if self._first
             else say("1/2　カードをタッチしてください")
         )
-        return View(
-            self._title,
-            notes=["", say("ほかの人が使っているカードは、先に停止してください。")],
-            empty=step,
-        )
+        notes, actions = ["", say("ほかの人が使っているカードは、先に停止してください。")], []
+        if self._taken:
+            name = club_day(self.nav, None).roster.name_of(self._taken)
+            notes.append(
+                say("今のは {name} さんのカードでした。入退室として記録しました。", name=name)
+            )
+            mend = partial(self.nav.open, Person(self.nav, self._taken))
+            actions.append(Key(say("そのタッチを直す"), mend, Tone.WARN))
+        return View(self._title, notes=notes, actions=actions, empty=step)
 
     def read(self, card: str, type_b: bool) -> bool:
-        if self.nav.look(lambda now: now.roster.owner(card, now.now_ms)):
+        self._taken = self.nav.look(lambda now: now.roster.owner(card, now.now_ms)) or ""
+        if self._taken or self.nav.pages[-1] is not self:
             return False
         self.nav.kiosk.tap(card, purpose=Purpose.ENROL)
         self.nav.stir()

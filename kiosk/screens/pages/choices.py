@@ -101,7 +101,7 @@ class PickName(Question[Member]):
         self._row: str | None = "" if public else _ALL
 
     def view(self) -> View:
-        names = {_ALL: say("全員"), _OTHERS: "ABC"}
+        names = {_ALL: say("全員"), _OTHERS: say("ほか")}
         tabs = [
             Key(
                 names.get(row) or str(row),

@@ -5,16 +5,16 @@ from datetime import date
 from functools import partial
 
 from common.events import Topic
-from common.notes import TOPICS
+from common.notes import MEALS, TOPICS
 from common.words import say, word
 from kiosk.club import notes
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import person
-from kiosk.screens.pages.choices import Several, ask_words
+from kiosk.screens.pages.choices import Several, ask_words, confirm
 from kiosk.screens.pages.meals import Meals
 from kiosk.screens.pages.parts import club_day, day_name
 from kiosk.screens.pages.today import Today, child_keys, meal_counts
-from kiosk.screens.view import Key, Tone, View, badge
+from kiosk.screens.view import Key, Text, Tone, View, badge
 
 _NOTHING = word("特になし")
 _PHRASES = {
@@ -42,7 +42,7 @@ _PHRASES = {
 class Closing(Page):
     def __init__(self, nav: Navigator, day: date | None = None) -> None:
         super().__init__(nav)
-        self._day = day
+        self._day = day or club_day(nav, None).day  # it stays that day's past midnight
 
     def view(self) -> View:
         nav, day = self.nav, club_day(self.nav, self._day)
@@ -64,13 +64,27 @@ class Closing(Page):
         if left:
             actions = [Key(say("まとめて入力"), partial(person.for_a_group, nav, self._day))]
         else:
-            closing = partial(notes.close_day, nav.clerk, day.day)
-            actions = [] if closed else [Key(say("閉所にする"), closing, Tone.MAIN, default=True)]
+            actions = (
+                [] if closed else [Key(say("閉所にする"), self._close, Tone.MAIN, default=True)]
+            )
         title = f"{say('閉所と日誌')}　{day_name(nav, day.day)}"
         rows = child_keys(nav, day, left)
-        return View(
-            title, rows, notes=[state + [meal_counts(day)] * (not left)], tabs=tabs, actions=actions
-        )
+        lines: list[Text] = [state] if left else [state, meal_counts(day)]
+        return View(title, rows, notes=lines, tabs=tabs, actions=actions)
+
+    async def _close(self) -> None:
+        day = club_day(self.nav, self._day)
+        confirmed = {meal for _, meal in day.notes.meals(day.day)}
+        undone = [
+            say(name)
+            for meal, name in MEALS.items()
+            if day.suggested(meal) and meal not in confirmed
+        ]
+        undone += [say("業務日誌")] * (not day.notes.journal(day.day))
+        if undone:
+            note = say("まだ記録していません: {what}", what=say("、").join(undone))
+            await confirm(self.nav, say("閉所と日誌"), say("このまま閉所にする"), "", note)
+        notes.close_day(self.nav.clerk, day.day)
 
 
 class JournalOf(Page):

@@ -18,7 +18,6 @@ from kiosk.screens.pages.choices import PickName
 from kiosk.screens.pages.pads import ask_pin
 from kiosk.screens.pages.parts import club_day
 from kiosk.screens.view import Key, Tone, View, fit
-from kiosk.sound import Cue
 
 _LOW_DISK = 200 * 2**20
 
@@ -101,8 +100,7 @@ class ReaderTest(Page):
             remark = refusal.message
         self._reads = [Key([f"{card}  {name or say('未登録のカード')}", remark]), *self._reads[:7]]
         if testing := owner in (None, self.nav.clerk.key):
-            self.nav.kiosk.tap(card, purpose=Purpose.TEST)
-            self.nav.sound(Cue.REPEAT)
+            self.nav.note_read(card, Purpose.TEST)
             self.nav.stir()
         return testing
 

@@ -25,8 +25,11 @@ def language_key(nav: Navigator) -> Key:
 
 
 class WhoAreYou(Question[Member]):
+    card: str | None = None
+    _said_broken = False
+
     def view(self) -> View:
-        works = self.nav.health.reader_works
+        works = self.nav.health.reader_works and not self._said_broken
         nfc, anyone, members = self.nav.look(
             lambda now: (
                 now.roster.nfc,
@@ -42,6 +45,9 @@ class WhoAreYou(Question[Member]):
         )
         prompt = prompt if anyone else no_pin().message
         notes, actions = [prompt] if keys else [], [language_key(self.nav)]
+        if nfc and works and self.nav.health.reader is None:  # a keyboard reader cannot be asked
+            broken = partial(setattr, self, "_said_broken", True)
+            actions.append(Key(say("リーダーが使えないとき"), broken))
         return View(say("職員の画面"), keys, 3, notes, actions=actions, empty=prompt)
 
     def read(self, card: str, type_b: bool) -> bool:
@@ -57,7 +63,8 @@ class WhoAreYou(Question[Member]):
             or kind_of(member.key) is not PersonKind.STAFF
         ):
             return False
-        self.nav.kiosk.tap(card, purpose=Purpose.SIGN_IN)
+        self.card = card
+        self.nav.note_read(card, Purpose.SIGN_IN)
         if rank:
             self.answer(member)
         else:
@@ -66,9 +73,9 @@ class WhoAreYou(Question[Member]):
 
 
 async def admit_somebody(nav: Navigator) -> Clerk:
-    member = await nav.ask(WhoAreYou(nav))
+    member = await nav.ask(asking := WhoAreYou(nav))
     while True:
-        pin = await ask_pin(nav, say("{name} さんの暗証番号", name=member.name))
+        pin = await ask_pin(nav, say("{name} さんの暗証番号", name=member.name), asking.card)
         nav.open(waiting := Waiting(nav, say("確かめています")))
         try:
             return await sign_in(nav.kiosk, member.key, pin)

@@ -7,6 +7,7 @@ from common.roster import Rank
 from common.standing import State
 from common.words import say
 from kiosk.club import cards, roll
+from kiosk.club.month import left_unsettled
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import entrance, person
 from kiosk.screens.pages.cards import Cards
@@ -64,6 +65,7 @@ class Menu(Page):
             Key([say("点呼を始める"), "F5"], partial(begin_roll_call, nav), Tone.DANGER),
         ]
         if rank >= Rank.STAFF:
+            earlier = say("要確認") if nav.look(left_unsettled) else ""
             check = say("要確認") if problems else ""
             keys += [
                 Key([say("時刻・欠席"), say("名前で探す")], partial(person.find, nav)),
@@ -73,7 +75,7 @@ class Menu(Page):
                 key(say("おやつ・食事"), Meals),
                 key(say("カード"), Cards, check, Tone.WARN if check else None),
                 key(say("閉所と日誌"), Closing),
-                key(say("過去の記録"), PastDays),
+                key(say("過去の記録"), PastDays, earlier, Tone.WARN if earlier else None),
             ]
         keys += [key(say("この端末"), Device), Key(say("暗証番号"), partial(change_pin, nav))]
         unended = {c.id: day.zone.clock(c.started_ms) for c in calls.values() if not c.occasion}

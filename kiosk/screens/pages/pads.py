@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from common import pins
 from common.errors import Refusal
+from common.events import Purpose
 from common.japanese import fold
 from common.words import say
 from kiosk.screens.navigator import Navigator, Question
@@ -58,6 +59,9 @@ class Pad(Question[T]):
     def _done(self) -> Key:
         return Key(say("決定"), self._finish, Tone.MAIN, "done", default=True)
 
+    def by_hand(self, keys: str) -> bool:
+        return len(keys) <= pins.LONGEST and all(key in _DIGITS for key in fold(keys))
+
     def type(self, character: str) -> None:
         self.typed.append(character)
         self.focus = "done"
@@ -76,7 +80,6 @@ class Pad(Question[T]):
 
 
 class TextPad(Pad[str]):
-    most_by_hand = None
     lock_s = 600  # a pairing code may have to be asked for by phone
 
     def __init__(
@@ -89,6 +92,9 @@ class TextPad(Pad[str]):
     def text(self) -> str:
         return fold("".join(self.typed))[: self._most]
 
+    def by_hand(self, keys: str) -> bool:
+        return True
+
     def view(self) -> View:
         notes, actions = [*self._notes, self._field(0)], [self._erase(), self._done()]
         return View(self._title, [*map(self._key, _LETTERS)], 10, notes, actions=actions)
@@ -100,11 +106,13 @@ def _blanks(pattern: str, digits: str) -> str:
     return pattern
 
 
-async def ask_pin(nav: Navigator, title: str) -> str:
+async def ask_pin(nav: Navigator, title: str, card: str | None = None) -> str:
     def masked(digits: str) -> str:
         return ("*" * len(digits)).ljust(pins.LONGEST)
 
-    return await nav.ask(Pad(nav, title, str, masked, pins.LONGEST))
+    pad = Pad(nav, title, str, masked, pins.LONGEST)
+    pad.just_read, pad.lock_s = (card, Purpose.SIGN_IN) if card else None, 45
+    return await nav.ask(pad)
 
 
 async def ask_time(nav: Navigator, title: str, now: str | None = None) -> time | None:

@@ -2,15 +2,18 @@
 
 from datetime import date
 
+from rich.cells import cell_len, set_cell_size
+
 from common.events import Direction
 from common.opening import ENGLISH_WEEK, WEEK
 from common.roster import Care, PersonKind, kind_of
-from common.standing import ALARMING, STATES, State
+from common.standing import STATES, State
 from common.words import say, word
 from kiosk.club.day import ClubDay, Line
 from kiosk.screens.navigator import Navigator
-from kiosk.screens.view import Span, Text, Tone, badge, fit
+from kiosk.screens.view import Span, Text, Tone, badge, fit, plain
 
+_NAME_WIDTH = 18
 _CHILD = {Direction.ARRIVE: word("入室"), Direction.LEAVE: word("退室")}
 _STAFF = {Direction.ARRIVE: word("出勤"), Direction.LEAVE: word("退勤")}
 
@@ -22,7 +25,8 @@ def day_name(nav: Navigator, day: date) -> str:
 
 def club_day(nav: Navigator, day: date | None) -> ClubDay:
     """None is today, which has just been read for the warnings."""
-    return nav.watch.day if day is None and nav.watch.day else nav.look(lambda now: now.day(day))
+    today = nav.watch.day
+    return today if today and day in (None, today.day) else nav.look(lambda now: now.day(day))
 
 
 def way(person: str, direction: Direction) -> str:
@@ -31,7 +35,10 @@ def way(person: str, direction: Direction) -> str:
 
 def name_and_grade(line: Line) -> str:
     grade = say("{grade}年", grade=line.spell.grade) if line.spell.grade else ""
-    return fit(line.member.name, 18) + fit(f" {grade}", 9)
+    name = line.member.name
+    if cell_len(name) > _NAME_WIDTH:  # its end is what tells siblings apart
+        name = f"{name[:2]}..{set_cell_size(name[::-1], _NAME_WIDTH - 6)[::-1].strip()}"
+    return fit(name, _NAME_WIDTH) + fit(f" {grade}", 9)
 
 
 def times(day: ClubDay, line: Line) -> str:
@@ -44,19 +51,16 @@ def state_name(day: ClubDay, line: Line) -> str:
     return say("記録なし") if missed else say(STATES[line.state])
 
 
-def cautions(care: Care) -> list[Span]:
-    """Short labels first, so that a long text cannot push one of them off the line."""
+def cautions(care: Care, width: int) -> list[Span]:
+    """Each gets its share of the line, so that a long one cannot push the other off it."""
     found = [
         (label, text)
         for label, text in ((say("引き渡し不可"), care.barred), (say("アレルギー"), care.allergies))
         if text
     ]
-    room = 44 // (len(found) or 1)
-    return [
-        s
-        for label, text in found
-        for s in badge(f"{label} {fit(text, room).rstrip()}", Tone.DANGER)
-    ]
+    room = width // (len(found) or 1) - 3
+    texts = (fit(f"{label} {text}", room).rstrip() for label, text in found)
+    return [span for text in texts for span in badge(text, Tone.DANGER)]
 
 
 def contact(care: Care) -> str:
@@ -64,7 +68,7 @@ def contact(care: Care) -> str:
     return f"{phone} {care.guardian or ''}".strip()
 
 
-def child_row(day: ClubDay, line: Line) -> list[Text]:
+def child_row(day: ClubDay, line: Line, width: int) -> list[Text]:
     spell, care = line.spell, day.care(line)
     due = say("{time} まで", time=day.zone.clock(line.due_ms)) if line.due_ms else ""
     when = times(day, line).split()[-1] if line.stays else due
@@ -75,13 +79,15 @@ def child_row(day: ClubDay, line: Line) -> list[Text]:
         else ""
     )
     below: list[Span] = []
-    if line.state in ALARMING and day.is_today:
-        below += badge(state_name(day, line), Tone.WARN) + badge(contact(care), Tone.FOCUS)
+    if line.alarming and day.is_today:
+        phone = care.emergency_phone or contact(care)
+        below += badge(state_name(day, line), Tone.WARN) + badge(phone, Tone.FOCUS)
     elif review := day.review(line):
-        below += badge(review, Tone.WARN)
-    elif line.state in (State.ELSEWHERE, State.NOT_EXPECTED, State.LATE):
+        below += badge(fit(review, 32).rstrip(), Tone.WARN)
+    elif line.state in (State.AWAY, State.NOT_EXPECTED, State.LATE):
         below += [state_name(day, line), "  "]
-    below += cautions(care)
-    if line.note and line.note.reason and line.state not in (State.INSIDE, State.LEFT):
+    below += cautions(care, width - 4 - cell_len(plain(below)))
+    still_holds = line.note and len(line.stays) <= line.note.stays
+    if still_holds and line.note and line.note.reason:
         below += [say(line.note.reason), " ", due if line.stays else ""]
     return [name_and_grade(line) + fit(when, 13) + going, ["  ", *below]]

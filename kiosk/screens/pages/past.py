@@ -82,5 +82,5 @@ class PastDays(Page):
 
     def _count(self, days: list[date]) -> None:
         span = Days(min(days), max(days))
-        found = self.nav.look(lambda now: day_totals(now.connection, now.roster, span, now.now_ms))
+        found = self.nav.look(lambda now: day_totals(now, span))
         self._totals |= {total.day: total for total in found}

@@ -6,11 +6,12 @@ from functools import partial
 
 from common.attendance.marks import Mark
 from common.attendance.review import DOUBTS
+from common.errors import Refusal
 from common.events import Direction
 from common.roster import Rank
 from common.standing import ALARMING, State
 from common.words import say, word
-from kiosk.club import times
+from kiosk.club import roll, times
 from kiosk.club.day import ClubDay, Line
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import plans
@@ -48,12 +49,12 @@ class Person(Page):
             for each in Direction
         ]
         if line.is_child:
-            tone = Tone.WARN if line.state in ALARMING else None
+            tone = Tone.WARN if line.alarming else None
             plan = partial(plans.plan, nav, line.key, day.day)
-            actions.append(Key(say("欠席・連絡"), plan, tone, default=line.state in ALARMING))
+            actions.append(Key(say("欠席・連絡"), plan, tone, default=line.alarming))
         return View(
             f"{name_and_grade(line)}{line.member.kana}　{day_name(nav, day.day)}",
-            [*self._cautions(day, line), *rows, *self._contacts(day, line)],
+            [*self._cautions(day, line), *rows, *self._handovers(day), *self._contacts(day, line)],
             notes=[self._standing(day, line)],
             actions=actions if editing else [],
         )
@@ -77,12 +78,22 @@ class Person(Page):
             for row in rows_of(f"{label}: {text}", width, Tone.DANGER)
         ]
 
+    def _handovers(self, day: ClubDay) -> list[Key]:
+        calls = self.nav.look(lambda now: roll.calls_on(now, day.day))
+        marks = (call.marks[self._key] for call in calls if self._key in call.marks)
+        lines = (
+            f"{day.zone.clock(at_ms)}  {say('引き渡し')}: {say(m.to)} ({day.roster.name_of(m.by)})"
+            for m, at_ms in marks
+            if m.to
+        )
+        return [Key(line, None, Tone.PAGE) for line in lines]
+
     def _contacts(self, day: ClubDay, line: Line) -> list[Key]:
         if not line.is_child:
             return []
         spell, width = line.spell, self.nav.size[0]
         leaves = f"{spell.leaves_at:%H:%M} " if spell.leaves_at else ""
-        tone = Tone.WARN if line.state in ALARMING else Tone.PAGE
+        tone = Tone.WARN if line.alarming else Tone.PAGE
         return [
             *rows_of(f"{say('緊急連絡先')}: {contact(day.care(line))}", width, tone),
             *rows_of(f"{say('お迎え')}: {leaves}{spell.collected_by or '-'}", width, Tone.PAGE),
@@ -128,7 +139,11 @@ async def enter(
     title = f"{who}　{way(first, direction)}"
     clock = await ask_time(nav, title, today.zone.clock(today.now_ms) if running else None)
     reason = await ask_words(nav, f"{title}　{say('理由')}", reasons)
-    times.enter(nav.clerk, people, direction, None if clock is None else (day, clock), reason)
+    when = None if clock is None else (day, clock)
+    if skipped := times.enter(nav.clerk, people, direction, when, reason):
+        names = say("、").join(skipped)
+        message = say("次の人は、ほかの記録と合わないので入れていません: {names}", names=names)
+        raise Refusal("bad_time", message)
     nav.tell(f"{title}　{say('記録しました')}")
 
 
@@ -136,7 +151,7 @@ async def find(nav: Navigator, day: date | None = None) -> None:
     club = club_day(nav, day)
     lines = [*club.children, *(club.staff if nav.may(Rank.MANAGER) else ())]
     member = await nav.ask(PickName(nav, say("だれの記録ですか"), (line.member for line in lines)))
-    nav.open(Person(nav, member.key, day))
+    nav.open(Person(nav, member.key, club.day))
 
 
 async def for_a_group(nav: Navigator, day: date | None = None) -> None:
@@ -145,9 +160,7 @@ async def for_a_group(nav: Navigator, day: date | None = None) -> None:
     direction = await nav.ask(Choice(nav, say("まとめて入力"), options))
     club, title = club_day(nav, day), options[direction]
     lines = sorted((c for c in club.children if _applies(c, direction)), key=lambda c: c.reading)
-    likely = [
-        c for c in lines if c.state not in (State.NOT_EXPECTED, State.ELSEWHERE, State.ABSENT)
-    ]
+    likely = [c for c in lines if c.state not in (State.NOT_EXPECTED, State.AWAY, State.ABSENT)]
     groups = {say("全員"): [c for c in likely if c.state is not State.LEFT or not club.is_today]}
     for line in sorted(groups[say("全員")], key=lambda c: (c.spell.grade or 0, c.spell.unit or "")):
         for name in _groups_of(line):
@@ -163,10 +176,13 @@ async def for_a_group(nav: Navigator, day: date | None = None) -> None:
 
 
 def _applies(line: Line, direction: Direction | None) -> bool:
-    unended = bool(line.stays) and line.stays[-1].end_ms is None
     if direction is None:
         return not line.stays
-    return unended if direction is Direction.LEAVE else not (unended or line.may_be_inside)
+    return (
+        line.never_left
+        if direction is Direction.LEAVE
+        else not (line.never_left or line.may_be_inside)
+    )
 
 
 def _groups_of(line: Line) -> list[str]:

@@ -1,14 +1,15 @@
 """What staff are told of a child's day. Each of these also answers an alert."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from datetime import date
 from functools import partial
 
 from common.calendar import MINUTE_MS, ONE_DAY
-from common.events import Outlook
+from common.events import Direction, Outlook
 from common.opening import DayKind
 from common.standing import State
 from common.words import say, word
+from kiosk.club import times
 from kiosk.club.notes import expect
 from kiosk.screens.navigator import Navigator
 from kiosk.screens.pages.choices import Choice, Several, ask_words
@@ -35,7 +36,15 @@ async def plan(nav: Navigator, person: str, day: date) -> None:
     async def due(outlook: Outlook, reason: str, title: str) -> None:
         clock = await ask_time(nav, title)
         assert clock is not None
+        ways = {
+            True: say("今、出ます（退室も記録する）"),
+            False: say("あとで、自分でタッチして出ます"),
+        }
+        asking = outlook is Outlook.OUTING and line.state is State.INSIDE
+        going = asking and await nav.ask(Choice(nav, line.member.name, ways))
         note(outlook, reason, club.instant(clock))
+        if going:
+            times.enter(nav.clerk, [person], Direction.LEAVE, None, reason)
 
     async def at_once(reason: str, minutes: int = 0) -> None:
         now_ms = nav.look(lambda now: now.now_ms)
@@ -45,7 +54,9 @@ async def plan(nav: Navigator, person: str, day: date) -> None:
         if days := [day] if out else await _ask_days(nav, day):
             expect(nav.clerk, [person], days, Outlook.USUAL)
 
-    steps = {say("欠席"): partial(mark_absent, nav, [person], day)}
+    steps: dict[str, Callable[[], Awaitable[None]]] = {}
+    if club.is_today or not line.stays:
+        steps[say("欠席")] = partial(mark_absent, nav, [person], day)
     if club.is_today:
         steps[say(_OUTING)] = partial(due, Outlook.OUTING, _OUTING, say("何時までに戻りますか"))
     if club.is_today and not line.stays:
@@ -54,7 +65,7 @@ async def plan(nav: Navigator, person: str, day: date) -> None:
         again = say("連絡がつかない（{minutes}分後に再通知）", minutes=_TRY_AGAIN_MINUTES)
         steps |= {say(_SAFE): partial(at_once, _SAFE)}
         steps |= {again: partial(at_once, _NO_ANSWER, _TRY_AGAIN_MINUTES)}
-    steps[say("戻らずに帰宅した") if out else say("欠席や連絡を取り消す")] = partial(as_usual)
+    steps[say("戻らずに帰宅した") if out else say("欠席や連絡を取り消す")] = as_usual
     notes = [f"{say('緊急連絡先')}: {contact(club.care(line))}"]
     await (await nav.ask(Choice(nav, line.member.name, {s: w for w, s in steps.items()}, notes)))()
     nav.tell(say("記録しました"))
@@ -62,16 +73,17 @@ async def plan(nav: Navigator, person: str, day: date) -> None:
 
 async def mark_absent(nav: Navigator, people: Collection[str], day: date) -> None:
     reason = await ask_words(nav, say("欠席の理由"), _ABSENT)
-    if days := await _ask_days(nav, day):
+    lines = club_day(nav, day).by_key
+    if days := await _ask_days(nav, day, came=any(lines[person].stays for person in people)):
         expect(nav.clerk, people, days, Outlook.ABSENT, reason)
         nav.tell(say("記録しました"))
 
 
-async def _ask_days(nav: Navigator, day: date) -> list[date]:
+async def _ask_days(nav: Navigator, day: date, *, came: bool = False) -> list[date]:
     today = club_day(nav, None)
     if day != today.day:
         return [day]
     ahead = (day + n * ONE_DAY for n in range(1, _DAYS_AHEAD))
     days = [day, *(each for each in ahead if today.roster.kind_on(each) is not DayKind.CLOSED)]
-    names = {each: day_name(nav, each) for each in days}
+    names = {each: day_name(nav, each) for each in days[came:]}
     return await nav.ask(Several(nav, say("どの日ですか"), names, [day]))

@@ -4,12 +4,12 @@ from datetime import date, time
 from functools import partial
 
 from common.notes import MEALS
-from common.standing import ALARMING, State
+from common.standing import State
 from common.words import say, word
 from kiosk.club.day import ClubDay, Line
 from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages.parts import child_row, club_day, day_name
-from kiosk.screens.pages.person import Person
+from kiosk.screens.pages.person import Person, find
 from kiosk.screens.view import Key, Tone, View
 
 _TABS = {
@@ -19,15 +19,13 @@ _TABS = {
     word("帰宅"): (State.LEFT,),
     word("欠席"): (State.ABSENT,),
     word("不明"): (State.UNSURE,),
-    word("その他"): (State.ELSEWHERE, State.NOT_EXPECTED),
+    word("その他"): (State.AWAY, State.NOT_EXPECTED),
 }
 
 
 def in_order(lines: list[Line]) -> list[Line]:
     """Alerts first, then as they will be collected."""
-    return sorted(
-        lines, key=lambda c: (c.state not in ALARMING, c.spell.leaves_at or time.max, c.reading)
-    )
+    return sorted(lines, key=lambda c: (not c.alarming, c.spell.leaves_at or time.max, c.reading))
 
 
 def child_keys(nav: Navigator, day: ClubDay, lines: list[Line]) -> list[Key]:
@@ -35,7 +33,8 @@ def child_keys(nav: Navigator, day: ClubDay, lines: list[Line]) -> list[Key]:
         nav.open(Person(nav, key, None if day.is_today else day.day))
 
     return [
-        Key(child_row(day, c), partial(open_person, c.key), name=c.key) for c in in_order(lines)
+        Key(child_row(day, c, nav.size[0]), partial(open_person, c.key), name=c.key)
+        for c in in_order(lines)
     ]
 
 
@@ -78,6 +77,7 @@ class Today(Page):
             child_keys(self.nav, day, groups[self._tab]),
             notes=[meal_counts(day)],
             tabs=tabs,
+            actions=[Key(say("名前で探す"), partial(find, self.nav, self._day))],
             empty=say("該当なし"),
         )
 

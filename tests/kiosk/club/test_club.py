@@ -3,13 +3,14 @@ from datetime import time
 import pytest
 
 from common.errors import Refusal
-from common.events import Direction, Finding, MealKind, Outlook
+from common.events import Direction, Finding, MealKind, Outlook, Topic
 from common.japanese import kana_row
+from kiosk import log
 from kiosk.club import cards, notes, roll, times
 from kiosk.club.clerk import Moment, look, sign_in, who_may_sign_in
 from kiosk.club.staffing import understaffed
 from server.roster.members import is_qualified
-from tests.support.club import HANA, MONDAY, SORA, TEACHER, at
+from tests.support.club import HANA, MONDAY, SORA, TEACHER, ZONE, at
 from tests.support.staffed import (
     AIDE,
     CARDS,
@@ -116,6 +117,68 @@ async def test_the_last_word_holds_whichever_clock_is_behind(club):
     assert look(ahead, Moment.day).notes.served(MONDAY, MealKind.LUNCH) == set()
 
 
+async def test_notes_made_apart_lose_no_injury_alert_or_handover(club):
+    kiosks = [await club.kiosk(), await club.kiosk()]
+    club.tap(kiosks[0], SORA, "13:00")
+    one, other = [await clerk_at(club, kiosk) for kiosk in kiosks]
+    call = roll.begin(one)
+    for kiosk in kiosks:
+        await kiosk.sync()
+    notes.write_journal(one, MONDAY, Topic.INCIDENTS, ["受診したけが"])
+    notes.expect(one, [HANA_KEY], [MONDAY], Outlook.COMING, "遅れて来る", at("15:00"))
+    roll.mark(one, call, SORA_KEY, Finding.HANDED, "母")
+    club.move_to("14:00")
+    for finding in (Finding.FOUND, Finding.MISSING):
+        notes.write_journal(other, MONDAY, Topic.INCIDENTS, ["特になし"])
+        notes.expect(other, [HANA_KEY], [MONDAY], Outlook.ABSENT, "体調不良")
+        roll.mark(other, call, SORA_KEY, finding)
+    for kiosk in (*kiosks, kiosks[0]):
+        await kiosk.sync()
+    club.move_to("16:00")
+    assert [states(kiosk)[HANA_KEY] for kiosk in kiosks] == ["late", "late"]
+    journal = await club.export("journal", "けが・事故・対応", month="2026-06", facility="AA")
+    assert journal == [("受診したけが、特になし",)]
+    assert ("0002", "母") in await club.export("roll-calls", "番号", "引き渡した相手")
+    notes.expect(other, [HANA_KEY], [MONDAY], Outlook.ABSENT, "体調不良")
+    assert states(kiosks[1])[HANA_KEY] == "absent"
+
+
+async def test_todays_notes_follow_the_taps_when_a_mistyped_date_is_put_right(club):
+    kiosk = await club.kiosk()
+    club.move_to("15:00", 1)
+    kiosk = await club.reboot(kiosk, error_ms=-at("15:00", 1))
+    kiosk.confirm_time(ZONE.local(at("15:00")), "森")
+    kiosk.tap(HANA)
+    notes.serve(await clerk_at(club, kiosk), MONDAY, MealKind.SNACK, {HANA_KEY: True})
+    await kiosk.sync()
+    assert await club.export("attendance", "日付", "おやつ") == [("2026-06-02", "あり")]
+
+
+async def test_a_sign_in_dated_in_the_future_does_not_stop_the_throttle(club, offline):
+    kiosk = await club.reboot(offline, error_ms=30 * 86_400_000)
+    await clerk_at(club, kiosk)
+    kiosk = await club.reboot(kiosk, trusted=True)
+    for cause in ["違います"] * 5 + ["待って"]:
+        with pytest.raises(Refusal, match=cause):
+            await sign_in(kiosk, MANAGER, "0000")
+
+
+async def test_unsent_card_changes_outlive_a_damaged_database(club, offline):
+    cards.give(await clerk_at(club, offline), HANA_KEY, SPARE, loan=False, replacing=True)
+    offline.store._set_aside()
+    assert offline.tap(SPARE).member and not offline.tap(HANA).member
+
+
+async def test_a_kiosk_forgets_how_to_reach_a_child_who_has_left(club):
+    await club.change("0001", ends="2026-06-01")
+    kiosk = await club.kiosk()
+    club.move_to("15:00", 2)
+    await kiosk.sync()
+    await kiosk.sync()
+    stored = repr(kiosk.store.run(log.read_roster))
+    assert "髙木 花" in stored and "090-0000-0001" not in stored and "090-0000-0004" in stored
+
+
 async def test_meals_are_suggested_by_the_thresholds(club, offline):
     for card, clock in ((HANA, "08:30"), (SORA, "08:30"), (SORA, "12:00"), (REN, "12:30")):
         club.tap(offline, card, clock, 5)
@@ -125,19 +188,45 @@ async def test_meals_are_suggested_by_the_thresholds(club, offline):
     assert day.suggested(MealKind.DINNER) == {HANA_KEY, REN_KEY}
 
 
-async def test_a_group_entry_that_is_wrong_for_one_records_nothing(club, offline):
+async def test_a_time_that_is_out_of_order_is_refused_and_in_a_group_left_out(club, offline):
     clerk = await clerk_at(club, offline)
     club.tap(offline, HANA, "14:00")
     club.tap(offline, SORA, "16:00")
-    before = offline.status().pending
-    for direction, clock, cause in (
-        (OUT, 15, "髙木 空: 退室が、入室より前"),
-        (OUT, 17, "これから先"),
-        (IN, 13, "もうあります"),
+    for direction, when, cause in (
+        (OUT, (MONDAY, time(15)), "入室より前"),
+        (OUT, (MONDAY, time(17)), "これから先"),
+        (IN, (MONDAY, time(13)), "もうあります"),
+        (IN, None, "もうあります"),
     ):
         with pytest.raises(Refusal, match=cause):
-            times.enter(clerk, [HANA_KEY, SORA_KEY], direction, (MONDAY, time(clock)), "職員が確認")
-    assert offline.status().pending == before
+            times.enter(clerk, [SORA_KEY], direction, when, "職員が確認")
+    both = [HANA_KEY, SORA_KEY]
+    assert times.enter(clerk, both, OUT, (MONDAY, time(15)), "職員が確認") == ["髙木 空"]
+    assert [states(offline)[key] for key in both] == ["left", "inside"]
+
+
+async def test_going_by_name_without_coming_or_an_outing_without_a_tap_is_an_alert(club, offline):
+    club.tap(offline, SORA, "14:00")
+    clerk = await clerk_at(club, offline)
+    notes.expect(clerk, [SORA_KEY], [MONDAY], Outlook.OUTING, "習い事", at("15:00"))
+    club.tap(offline, REN, "14:00")
+    club.tap(offline, HANA_KEY, "15:00", chosen=OUT)
+    alerts = look(offline, Moment.day).alerts
+    assert [(each.key, each.state) for each in alerts] == [
+        (HANA_KEY, "unsure"),
+        (SORA_KEY, "unsure"),
+    ]
+    times.enter(clerk, [HANA_KEY], IN, (MONDAY, time(14)), "タッチ忘れ")
+    notes.expect(clerk, [SORA_KEY], [MONDAY], Outlook.USUAL)
+    assert look(offline, Moment.day).alerts == []
+
+
+@pytest.mark.parametrize(("clock", "listed"), [("00:30", True), ("15:00", False)])
+async def test_a_roll_call_at_night_has_those_who_never_left(club, offline, clock, listed):
+    club.tap(offline, HANA, "14:00")
+    club.move_to(clock, 1)
+    call = roll.begin(await clerk_at(club, offline))
+    assert (HANA_KEY in look(offline, roll.recent_calls)[call].marks) is listed
 
 
 async def test_voiding_an_entry_voids_the_tap_that_had_merged_into_it(club, offline):

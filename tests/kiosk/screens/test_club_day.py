@@ -1,6 +1,5 @@
 """The day's work with no network, each step by touch alone and by keyboard alone."""
 
-from kiosk.screens import board
 from kiosk.sound import Cue
 from tests.support.club import HANA, SORA, TEACHER
 from tests.support.screen import using
@@ -118,6 +117,8 @@ async def test_a_group_comes_in_has_its_snack_and_the_day_is_closed(club, offlin
         await user.enter("")
         await user.press("職員が確認", "業務日誌", "天気", "雨", "活動", "工作", "読書", "決定")
         await user.press("戻る", "閉所にする")
+        await user.sees("まだ記録していません: 夕食")
+        await user.press("このまま閉所にする")
         await user.sees("全員の退室を確認 6/1 19:05 森 恵")
         club.move_to("15:00", 1)
         await user.press("戻る", "過去の記録")
@@ -136,9 +137,8 @@ async def test_a_group_comes_in_has_its_snack_and_the_day_is_closed(club, offlin
 
 
 async def test_a_roll_call_is_frozen_ticked_by_tap_or_touch_and_logs_each_handover(
-    club, offline, by_keyboard, monkeypatch
+    club, offline, by_keyboard
 ):
-    monkeypatch.setattr(board, "BOUNCE_S", 0)
     for card, clock in (
         (HANA, "14:00"),
         (SORA, "14:00"),
@@ -153,17 +153,20 @@ async def test_a_roll_call_is_frozen_ticked_by_tap_or_touch_and_logs_each_handov
         await user.sees("未確認 3", "髙木 空", "林 健")  # he is unsure, and so is on it
         await user.swipe(SORA)
         await user.swipe(REN)  # arrives meanwhile
-        await user.sees("未確認 2", "確認済み 2")
+        await user.sees("未確認 2", "確認済み 3")
         assert user.text.index("髙木 花") < user.text.index("林 健") < user.text.index("髙木 空")
         club.move_to("15:20")
         await user.press("林 健", "名前を押して", "髙木 花")
         await user.sees("引き渡し不可: 父（髙木 剛）")
-        await user.press("母", "引き渡してよい", "点呼を終える", "避難")
-        await user.sees("今日の児童")
+        assert "父" not in [box.key.name for box in user.app.board.arranged.keys]
+        await user.press("母", "確かめました", "点呼を終える", "避難")
+        await user.press("時刻・欠席", "髙木 花")
+        await user.sees("15:20  引き渡し: 母 (森 恵)")
     await reconnect(club, offline)
     assert await club.export("roll-calls", "種類", "番号", "結果", "時刻", "引き渡した相手") == [
         ("避難", "0001", "引き渡し済み", "15:20", "母"),
         ("避難", "0002", "確認済み", "15:00", ""),
+        ("避難", "0004", "確認済み", "15:00", ""),
         ("避難", "S1", "確認済み", "15:00", ""),
         ("避難", "S2", "確認済み", "15:20", ""),
     ]
@@ -172,16 +175,6 @@ async def test_a_roll_call_is_frozen_ticked_by_tap_or_touch_and_logs_each_handov
         ("0002", "14:00", "14:05"),
         ("0004", "15:00", ""),
     ]
-
-
-async def test_a_doubled_touch_ticks_off_one_child(club, offline, monkeypatch):
-    monkeypatch.setattr(board, "BOUNCE_S", 60)
-    for card in (HANA, SORA):
-        club.tap(offline, card, "14:00")
-    async with using(club, offline) as user:
-        await user.sign_in()
-        await user.press("点呼を始める", "髙木 空", "髙木 花")
-        await user.sees("未確認 1")
 
 
 async def test_a_card_is_replaced_by_two_matching_taps_and_random_ids_are_refused(
@@ -199,8 +192,12 @@ async def test_a_card_is_replaced_by_two_matching_taps_and_random_ids_are_refuse
         for card in ("5A11C0DE", "5B22C0DE"):
             await user.swipe(card)
         await user.sees("2回のIDが違います", "1/2")
-        for card in (SPARE, SORA, SPARE):
+        for card in (SPARE, SORA):
             await user.swipe(card)
+        await user.sees("髙木 空 さんのカードでした")
+        club.move_to("14:45")
+        for _ in range(2):  # one more than is needed
+            await user.swipe(SPARE)
         await user.press("髙木 花 さんのカードにする")
         await user.sees(SPARE)
         assert HANA not in user.text

@@ -18,12 +18,12 @@ async def test_a_child_taps_in_the_middle_of_a_pin_and_both_count(club, offline)
         await user.open_door()
         await user.swipe(SORA)
         await user.swipe(TEACHER)
+        await user.swipe(TEACHER)
         await user.keys(*pin[:2])
-        await asyncio.sleep(0.1)
         await user.swipe(HANA)
         await user.enter(pin[2:])
         await user.sees("今日の児童", "在室 2人")
-        assert user.heard == [Cue.ARRIVE, Cue.ARRIVE]
+        assert user.heard == [Cue.ARRIVE, Cue.REPEAT, Cue.REPEAT, Cue.ARRIVE]
     club.cable.mend()
     await offline.sync()
     assert [stay[0] for stay in await club.stays()] == ["0001", "0002"]

@@ -115,14 +115,14 @@ async def test_a_tap_that_is_not_stored_is_not_greeted(office):
     assert await office.export("punches") == []
 
 
-async def test_a_damaged_database_and_an_unknown_time_are_explained(office):
+async def test_a_damaged_database_is_explained(office):
     kiosk = await office.kiosk()
     await kiosk.aclose()
     (kiosk.settings.data / "kiosk.db").write_bytes(b"garbage" * 999)
     office.cable.cut()
     app = KioskApp(await office.reboot(kiosk), "keyboard")
     async with app.run_test(size=SIZE):
-        await until(lambda: "SDカードを捨てずに" in shown(app) and "時計が未確認" in shown(app))
+        await until(lambda: "SDカードを捨てずに" in shown(app))
 
 
 @pytest.mark.parametrize("size", [SIZE, (100, 30), (60, 17)])

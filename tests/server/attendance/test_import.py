@@ -35,9 +35,11 @@ async def test_a_changed_row_replaces_the_stay_that_it_overlaps_and_no_other(off
         office.move_to(clock, 2)
         assert (await office.load("attendance", day(f"16:00,{left},")))["changed"] == 1
     assert await office.export("attendance", "入室時刻", "退室時刻", "昼食", "要確認") == [
-        ("14:00", "15:00", "", ""),
+        ("14:00", "15:00", "あり", ""),
         ("16:00", "16:45", "", ""),
     ]
+    await office.load("attendance", day("14:00,15:00,"))
+    assert await office.export("attendance", "昼食") == [("",), ("",)]
 
 
 async def test_a_missing_tap_is_flagged_and_mended_by_editing_the_export(office):

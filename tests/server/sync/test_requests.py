@@ -5,12 +5,14 @@ import pytest
 from common.errors import Refusal
 from kiosk.club import cards
 from kiosk.club.clerk import look, sign_in
+from server.sync import card_requests
 from server.sync.requests import settle_queued
-from tests.support.club import HANA, MIO, SORA, at
+from tests.support.club import HANA, MIO, SORA, ZONE, at
 from tests.support.staffed import (
     HANA_KEY,
     HELPER,
     MANAGER,
+    REN_KEY,
     SORA_KEY,
     SPARE,
     clerk_at,
@@ -159,7 +161,7 @@ async def test_a_visitor_is_expected_at_the_host_and_may_only_borrow_a_card(club
     await club.call("POST", "/v1/visits", visit)
     host, home = await club.kiosk(), await club.kiosk("AB")
     club.move_to("16:00")
-    for kiosk, state in ((host, "late"), (home, "elsewhere")):
+    for kiosk, state in ((host, "late"), (home, "away")):
         assert look(kiosk, lambda now: now.day().by_key["child:0003"].state) == state
     clerk = await clerk_at(club, host)
     with pytest.raises(Refusal, match="ほかの施設の人"):
@@ -168,3 +170,98 @@ async def test_a_visitor_is_expected_at_the_host_and_may_only_borrow_a_card(club
     host.tap(SPARE)
     await host.sync()
     assert await club.stays() == [("0003", "16:00", "", "")] and await disputes(club) == []
+
+
+async def two_kiosks(club, count=2):
+    kiosks = [await club.kiosk() for _ in range(count)]
+    return kiosks, [await clerk_at(club, kiosk) for kiosk in kiosks]
+
+
+async def test_a_third_kiosk_does_not_win_a_disputed_card(club):
+    kiosks, clerks = await two_kiosks(club, 3)
+    for clerk, child in zip(clerks, (HANA_KEY, SORA_KEY, REN_KEY), strict=True):
+        cards.give(clerk, child, SPARE, loan=False)
+    club.tap(kiosks[0], SPARE, "15:00")
+    for kiosk in kiosks:
+        await kiosk.sync()
+    assert await club.stays() == [] and len(await disputes(club)) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_card_lent_in_turn_at_two_kiosks_is_no_dispute(club, order):
+    (one, other), (first, second) = await two_kiosks(club)
+    cards.give(first, HANA_KEY, SPARE, loan=True)
+    for clock in ("13:30", "15:00"):
+        club.tap(one, SPARE, clock)
+    club.move_to("15:01")
+    cards.withdraw(first, HANA_KEY, SPARE, "返却", loan=True)
+    club.move_to("16:00")
+    cards.give(second, SORA_KEY, SPARE, loan=True)
+    other.tap(SPARE)
+    for kiosk in (one, other)[::order]:
+        await kiosk.sync()
+    assert await club.stays() == [("0001", "13:30", "15:00", ""), ("0002", "16:00", "", "")]
+    assert await disputes(club) == []
+
+
+async def test_a_late_request_does_not_undo_what_was_decided_since(club):
+    (one, late), (clerk, slow) = await two_kiosks(club)
+    club.move_to("14:00")
+    for each in (clerk, slow):
+        cards.withdraw(each, HANA_KEY, HANA, "なくした", loan=False)
+    cards.give(slow, SORA_KEY, SPARE, loan=False)
+    club.move_to("14:00", 1)
+    cards.give(clerk, HANA_KEY, HANA, loan=False)
+    one.tap(HANA)
+    await one.sync()
+    path = f"/v1/people/{(await club.person('0002'))['id']}/cards"
+    await club.call("POST", path, {"card": SPARE})
+    club.move_to("14:00", 2)
+    await club.call("DELETE", f"{path}/{SPARE}")
+    await late.sync()
+    assert [(await club.person(n))["cards"] for n in ("0001", "0002")] == [[HANA], [SORA]]
+    assert len(await club.stays()) == 1 and [card for card, *_ in await disputes(club)] == [SPARE]
+
+
+@pytest.mark.parametrize("rebooted", [False, True])
+async def test_a_withdrawal_under_a_mistyped_date_erases_no_stay(club, rebooted):
+    kiosk = await club.kiosk()
+    for day in range(3):
+        club.tap(kiosk, HANA, "15:00", day)
+    await kiosk.sync()
+    club.move_to("14:00", 3)
+    kiosk = await club.reboot(kiosk, error_ms=-at("14:00", 3))
+    kiosk.confirm_time(ZONE.local(at("14:00")), "森")
+    clerk = await clerk_at(club, kiosk)
+    cards.withdraw(clerk, HANA_KEY, HANA, "なくした", loan=False)
+    kiosk = await club.reboot(kiosk) if rebooted else kiosk
+    await kiosk.sync()
+    club.move_to("14:02", 3)
+    await settle_queued(club.database)
+    assert len(await club.stays()) == 3 and (await club.person("0001"))["cards"] == []
+    assert len(await disputes(club)) == rebooted
+
+
+@pytest.mark.parametrize("method", ["DELETE", "POST"])
+async def test_a_pin_that_the_office_took_away_sets_no_other_at_an_offline_kiosk(club, method):
+    (kiosk, _), (clerk, _) = await two_kiosks(club)
+    club.move_to("14:00")
+    await club.call(method, f"/v1/staff/{(await club.person('S1'))['id']}/pin")
+    club.move_to("14:30")
+    for person in (HELPER, MANAGER):
+        await clerk.set_pin(person, "4826")
+    await kiosk.sync()
+    for person in (HELPER, MANAGER):
+        with pytest.raises(Refusal):
+            await sign_in(kiosk, person, "4826")
+    assert len(await disputes(club)) == 2
+
+
+async def test_a_request_that_fails_is_listed_and_holds_up_no_other(club, monkeypatch):
+    (kiosk, _), (clerk, _) = await two_kiosks(club)
+    monkeypatch.setattr(card_requests, "grant", lambda *_: 1 / 0)
+    cards.give(clerk, HANA_KEY, SPARE, loan=False)
+    cards.withdraw(clerk, SORA_KEY, SORA, "返却", loan=False)
+    await kiosk.sync()
+    assert [card for card, *_ in await disputes(club)] == [SPARE]
+    assert (await club.person("0002"))["cards"] == []

@@ -88,7 +88,7 @@ async def test_the_home_club_says_elsewhere_only_of_a_child_who_is_surely_there(
 
     await arrange(office, "AB", "2026-06-01", ends="2026-06-02", clubs=["AA"])
     home, host = await office.kiosk(), await office.kiosk("AB")
-    assert await both() == ["expected", "expected"]
+    assert await both() == ["away", "expected"]
     for kiosk, clock, day, expected in (
         (host, "15:00", 0, ["elsewhere", "inside"]),
         (host, "15:05", 0, ["unsure", "unsure"]),
