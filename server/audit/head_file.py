@@ -4,9 +4,8 @@ import fcntl
 import os
 from typing import NamedTuple
 
-import structlog
-
 from server.audit.rules import head_signature
+from server.core.faults import log_fault
 from server.core.vault import Vault
 
 
@@ -68,4 +67,4 @@ def write_head(vault: Vault, organisation_id: int, head: ChainHead, *, afresh: b
         finally:
             os.close(file)
     except OSError as error:  # the change is committed, and must not be reported as failed
-        structlog.get_logger().error("audit_head_not_written", error=error.strerror)
+        log_fault("audit_head_not_written", error)

@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
-import structlog
 from sqlalchemy import select
 
 from common.calendar import HOUR_MS
@@ -22,6 +21,7 @@ from schema.server.accounts import ORGANISATION
 from schema.server.bulk import BATCH, BATCH_STEP
 from server.core import progress
 from server.core.database import Database
+from server.core.faults import log_fault
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 
@@ -178,7 +178,7 @@ async def finish(database: Database, tenant: Tenant) -> None:
     while state:
         progress.report(word("書き込んでいます"), state.done, state.steps)
         state = await database.write(_take_step, tenant)
-        await asyncio.sleep(_PAUSE_S)
+        await asyncio.sleep(_PAUSE_S * database.engines.is_sqlite)
 
 
 def _take_step(tx: Transaction, tenant: Tenant) -> Running | None:
@@ -218,5 +218,5 @@ async def keep_adopting(database: Database) -> None:
         try:
             await adopt_abandoned(database)
         except Exception as error:
-            structlog.get_logger().warning("batch_failed", error=type(error).__name__)
+            log_fault("batch_failed", error)
         await asyncio.sleep(_ABANDONED_MS / 2_000)

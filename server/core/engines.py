@@ -51,6 +51,7 @@ class Engines:
     shared_writer: Runner
 
     def __init__(self, settings: Settings) -> None:
+        self.is_sqlite = not settings.database_url
         if settings.database_url:
             self._connect_postgresql(_postgresql_url(settings.database_url))
         else:

@@ -13,7 +13,9 @@ ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 
 def random_code(length: int) -> str:
-    return "".join(secrets.choice(ALPHABET) for _ in range(length))
+    base = len(ALPHABET)
+    number = secrets.randbelow(base**length)  # one draw: each is a system call
+    return "".join(ALPHABET[number // base**place % base] for place in range(length))
 
 
 def parse_code(text: str, shortest: int, longest: int) -> str:

@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-import structlog
-
 from server.core.database import Database
+from server.core.faults import log_fault
 from server.feed.heads import Head, read_heads
 
 INTERVAL_S = 0.5
@@ -48,7 +47,7 @@ class Watcher:
                     read_heads, {at for at, _ in waiting.values()}
                 )
             except Exception as error:
-                structlog.get_logger().warning("watcher_failed", error=type(error).__name__)
+                log_fault("watcher_failed", error)
                 continue
             heads = {head.facility_id: head for head in found}
             for woken, (at, wanted) in waiting.items():

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import msgspec
-import structlog
 
 from common.errors import Refusal
 from common.protocol import (
@@ -20,6 +19,7 @@ from common.protocol import (
     unpack,
 )
 from server.core.database import Database
+from server.core.faults import log_fault
 from server.core.secrets import digest
 from server.feed.watcher import Watcher
 from server.sync import kiosks, requests, service
@@ -108,7 +108,7 @@ class Exchange:
             async with self._settling:
                 await requests.settle_queued(self._database)
         except Exception as error:  # the requests are stored, and will be tried again
-            structlog.get_logger().warning("requests_failed", error=type(error).__name__)
+            log_fault("requests_failed", error)
 
     async def _keep_settling(self) -> None:
         while True:

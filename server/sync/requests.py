@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import structlog
 from sqlalchemy import and_, select
 
 from common import pins
@@ -27,6 +26,7 @@ from server.attendance.office import Office, record_office
 from server.audit.chain import SERVER
 from server.bulk.service import begin_edit, lock_organisation, running
 from server.core.database import Database
+from server.core.faults import log_fault
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed import log
@@ -76,7 +76,7 @@ async def settle_queued(database: Database) -> None:
         except Refusal:  # the database is away
             raise
         except Exception as error:  # one request must not hold up those behind it
-            structlog.get_logger().error("request_failed", error=type(error).__name__)
+            log_fault("request_failed", error)
             settled = await database.write(_settle, tenant, at, row.position, failed=True)
         if not settled:
             held_up.add(at)
