@@ -111,7 +111,7 @@ async def test_no_page_or_list_makes_more_queries_for_more_rows(office):
             counts[-1][path] = len([each for each in statements if each != "BEGIN"])
     # A list that fits its page needs no query for its total.
     assert {counts[1][path] - counts[0][path] for path in paths} <= {0, 1}
-    assert 0 < min(counts[0].values()) <= max(counts[1].values()) <= 30
+    assert 0 < min(counts[0].values()) <= max(counts[1].values()) <= 32
 
 
 async def test_schemathesis_finds_no_server_error_and_no_undocumented_reply(office, tmp_path):

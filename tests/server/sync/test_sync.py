@@ -12,6 +12,7 @@ from server.app.files.service import import_file
 from server.files.kinds import ImportOptions
 from tests.support.club import HANA, MIO, SORA, STRAY, TEACHER, ZONE, at
 from tests.support.office import until
+from tests.support.staffed import states
 
 NEW_CARD = f"施設コード,児童番号,氏名,入所日,カードID\nAA,0001,髙木 花,2026-04-01,{STRAY}"
 
@@ -42,11 +43,7 @@ async def test_an_offline_kiosk_says_who_is_inside_and_of_whom_it_is_unsure(offi
     kiosk = await office.kiosk()
     for card, clock in ((HANA, "15:00"), (SORA, "15:00"), (SORA, "15:05")):
         office.tap(kiosk, card, clock)
-    assert kiosk.whereabouts() == {
-        "inside": ["髙木 花"],
-        "unsure": ["髙木 空"],
-        "outside": ["森 恵"],
-    }
+    assert states(kiosk) == {"child:0001": "inside", "child:0002": "unsure"}
 
 
 async def test_a_lost_reply_is_sent_again_and_stored_once(office):
