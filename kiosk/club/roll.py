@@ -40,14 +40,19 @@ def calls_on(moment: Moment, day: date) -> list[RollCall]:
 
 def live_call(moment: Moment, shown: str | None = None) -> RollCall | None:
     """The call that a tap would answer: the one on the screen, or else the latest that goes on."""
-    lately = (ROLL_CALLS, moment.now_ms - LIVE_MS, LAST_INSTANT_MS)
-    ids = (
-        [shown]
-        if shown
-        else [c.id for c in roll_calls(log.read_slices(moment.connection, [lately]))]
-    )
-    calls = [call for call in recent_calls(moment).values() if call.id in ids] if ids else []
-    return calls[-1] if calls and not calls[-1].occasion else None
+    ids = {shown} if shown else _lately_marked(moment)
+    calls = recent_calls(moment).values() if ids else ()
+    return next((call for call in reversed([*calls]) if call.id in ids and not call.occasion), None)
+
+
+def _lately_marked(moment: Moment) -> set[str]:
+    """Not by people who only came in, which would keep a forgotten call going all afternoon."""
+    lately = (ROLL_CALLS, moment.now_ms - LIVE_MS, moment.now_ms + LIVE_MS)
+    events = [event for event, *_ in log.read_slices(moment.connection, [lately])]
+    marked = {
+        m.call for m in events if isinstance(m, RollMark) and (m.replaces or m.by != m.person)
+    }
+    return marked - {each.call for each in events if isinstance(each, RollEnd)}
 
 
 def answer(kiosk: Kiosk, card: str, shown: str | None) -> Member | None:
@@ -90,7 +95,6 @@ def begin(clerk: Clerk) -> str:
 
 def mark(clerk: Clerk, call: str, person: str, finding: Finding, to: str | None = None) -> None:
     """A child who is handed over has left, and is back inside if that is taken back."""
-
     clerk.write(Rank.ASSISTANT, lambda pen: _marked(pen, call, person, finding, to))
 
 

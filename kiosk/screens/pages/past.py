@@ -76,7 +76,7 @@ class PastDays(Page):
     async def _count_the_rest(self, days: list[date]) -> None:
         """A few days at a time: a child at the door must not wait for a month to be counted."""
         for first in range(2 * _DAYS_AT_ONCE, len(days), _DAYS_AT_ONCE):
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.002)
             if days is self._days and self in self.nav.pages:
                 self._count(days[first : first + _DAYS_AT_ONCE])
 

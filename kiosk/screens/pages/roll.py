@@ -44,10 +44,11 @@ def begin_roll_call(nav: Navigator) -> None:
 def answer_roll_call(nav: Navigator, card: str) -> Member | None:
     """Whichever page is open, or none: a child who answers the roll has not gone home."""
     page = next((page for page in nav.pages if isinstance(page, Roll)), None)
-    member = roll.answer(nav.kiosk, card, page.call if page else None) if nav.watch.day else None
+    if not (page or nav.watch.roll_call_is_on):  # spares an ordinary tap a transaction
+        return None
+    member = roll.answer(nav.kiosk, card, page.call if page else None)
     if page and member:
         page.hold_still()
-        nav.stir()
     return member
 
 

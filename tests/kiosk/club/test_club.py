@@ -273,6 +273,14 @@ async def test_a_roll_call_needs_no_clock_and_a_handover_can_be_taken_back(club,
     assert ("15:00", "0001", "15:30") in await club.export("roll-calls", "開始時刻", "番号", "時刻")
 
 
+async def test_a_roll_call_dated_in_the_future_takes_no_taps(club, offline):
+    club.tap(offline, HANA, "14:00")
+    kiosk = await club.reboot(offline, error_ms=3_600_000)
+    roll.begin(await clerk_at(club, kiosk))
+    assert look(kiosk, roll.live_call)
+    assert roll.answer(await club.reboot(kiosk, trusted=True), HANA, None) is None
+
+
 def test_kana_rows():
     readings = "アオキ オカ ｺﾞﾄｳ ぱく ヴァン ヨシダ ワダ ンゴ"
     assert "".join(map(kana_row, readings.split())) == "ああかはあやわわ"

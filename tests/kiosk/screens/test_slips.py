@@ -13,7 +13,7 @@ from kiosk.screens import board
 from kiosk.screens.pages import roll as roll_page
 from tests.support.club import HANA, SORA, STRAY
 from tests.support.screen import using
-from tests.support.staffed import HANA_KEY, MANAGER, REN, SORA_KEY, states
+from tests.support.staffed import CARDS, HANA_KEY, HELPER, MANAGER, REN, SORA_KEY, states
 
 
 def findings(kiosk):
@@ -65,9 +65,10 @@ async def test_taps_answer_a_roll_call_at_a_locked_screen_until_it_goes_quiet(cl
             club.move_to(clock)
             await user.swipe(HANA)
             await user.sees("てんこ できたよ")
+        await user.swipe(CARDS[HELPER])  # comes in, which does not keep the call going
         club.move_to("15:13")
         await user.swipe(SORA)
-    assert findings(crowded) == ["found", "missing", "missing"]
+    assert findings(crowded) == ["found", "found", "missing", "missing"]
     assert (states(crowded)[HANA_KEY], states(crowded)[SORA_KEY]) == ("inside", "left")
 
 
