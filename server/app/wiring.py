@@ -11,12 +11,12 @@ from server.attendance import imports as attendance_imports
 from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
 from server.billing import exports as billing_exports
-from server.billing import plans
 from server.calendar import service as calendar
 from server.core.database import Database, open_database, system_now_ms
 from server.core.settings import Settings
 from server.core.transaction import Subscribers
 from server.facilities import service as facilities
+from server.fees import plans
 from server.files.kinds import Exporter, Importer
 from server.promotion import service as promotion
 from server.roster import people

@@ -14,12 +14,12 @@ from schema.bulk import InsertMany
 from schema.server.billing import CHARGE, INVOICE
 from server.attendance.service import read_stays
 from server.audit.chain import note
-from server.billing.plans import load_schedules
-from server.billing.rules import ChildMonth, Held, Line, charges, sure_departure
 from server.bulk.service import finish, lock_organisation, refuse_halfway
 from server.core.database import Database
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.fees.plans import load_schedules
+from server.fees.rules import ChildMonth, Held, Line, charges, sure_departure
 from server.roster.store import keys_enrolled, load_profiles
 
 

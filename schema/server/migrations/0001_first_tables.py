@@ -101,6 +101,31 @@ def upgrade() -> None:
         sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_batch_organisation_id_id")),
     )
     op.create_table(
+        "billing_month",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_billing_month_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "month", name=op.f("pk_billing_month")),
+    )
+    op.create_table(
+        "billing_settings",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("first_month", sa.String(), nullable=True),
+        sa.Column("due_day", sa.Integer(), nullable=False),
+        sa.Column("issuer", sa.String(), nullable=True),
+        sa.Column("address", sa.String(), nullable=True),
+        sa.Column("registration", sa.String(), nullable=True),
+        sa.Column("note", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"],
+            ["organisation.id"],
+            name=op.f("fk_billing_settings_organisation_id"),
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", name=op.f("pk_billing_settings")),
+    )
+    op.create_table(
         "facility",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("id", sa.Integer(), nullable=False),
@@ -122,19 +147,29 @@ def upgrade() -> None:
         sa.UniqueConstraint("organisation_id", "id", name=op.f("uq_facility_organisation_id_id")),
     )
     op.create_table(
-        "invoice",
+        "hold_override",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("month", sa.String(), nullable=False),
         sa.Column("household", sa.String(), nullable=False),
-        sa.Column("total_yen", sa.Integer(), nullable=True),
-        sa.Column("held", sa.String(), nullable=True),
-        sa.CheckConstraint(
-            "(total_yen IS NULL) <> (held IS NULL)", name=op.f("ck_invoice_total_or_held")
-        ),
+        sa.Column("holds", sa.String(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
         sa.ForeignKeyConstraint(
-            ["organisation_id"], ["organisation.id"], name=op.f("fk_invoice_organisation_id")
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_hold_override_organisation_id")
         ),
-        sa.PrimaryKeyConstraint("organisation_id", "month", "household", name=op.f("pk_invoice")),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "month", "household", name=op.f("pk_hold_override")
+        ),
+    )
+    op.create_table(
+        "payer",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("since", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_payer_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "household", "since", name=op.f("pk_payer")),
     )
     op.create_table(
         "person",
@@ -164,6 +199,25 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_person_bare_number_organisation_id"),
             ["bare_number", "organisation_id"],
+            unique=False,
+        )
+
+    op.create_table(
+        "recheck",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_recheck_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_recheck")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("recheck", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_recheck_organisation_id_month"),
+            ["organisation_id", "month"],
             unique=False,
         )
 
@@ -277,8 +331,8 @@ def upgrade() -> None:
         sa.Column("reason", sa.String(), nullable=True),
         sa.Column("counted", sa.Boolean(), nullable=False),
         sa.CheckConstraint(
-            "kind IN ('school_day', 'saturday', 'vacation', "
-            "'no_school', 'special_opening', 'closed')",
+            "kind IN ('school_day', 'saturday', 'vacation', 'no_school', 'special_opening', "
+            "'closed')",
             name=op.f("ck_calendar_period_kind"),
         ),
         sa.CheckConstraint("ends >= starts", name=op.f("ck_calendar_period_in_order")),
@@ -351,39 +405,6 @@ def upgrade() -> None:
         )
 
     op.create_table(
-        "charge",
-        sa.Column("organisation_id", sa.Integer(), nullable=False),
-        sa.Column("month", sa.String(), nullable=False),
-        sa.Column("household", sa.String(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("person", sa.String(), nullable=False),
-        sa.Column("facility_id", sa.Integer(), nullable=False),
-        sa.Column("item", sa.String(), nullable=False),
-        sa.Column("yen", sa.Integer(), nullable=False),
-        sa.Column("explanation", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["organisation_id", "facility_id"],
-            ["facility.organisation_id", "facility.id"],
-            name=op.f("fk_charge_organisation_id_facility_id"),
-        ),
-        sa.ForeignKeyConstraint(
-            ["organisation_id", "month", "household"],
-            ["invoice.organisation_id", "invoice.month", "invoice.household"],
-            name=op.f("fk_charge_organisation_id_month_household"),
-        ),
-        sa.ForeignKeyConstraint(
-            ["organisation_id", "person"],
-            ["person.organisation_id", "person.key"],
-            name=op.f("fk_charge_organisation_id_person"),
-        ),
-        sa.ForeignKeyConstraint(
-            ["organisation_id"], ["organisation.id"], name=op.f("fk_charge_organisation_id")
-        ),
-        sa.PrimaryKeyConstraint(
-            "organisation_id", "month", "household", "number", name=op.f("pk_charge")
-        ),
-    )
-    op.create_table(
         "enrolment",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("person", sa.String(), nullable=False),
@@ -399,6 +420,28 @@ def upgrade() -> None:
             ["organisation_id"], ["organisation.id"], name=op.f("fk_enrolment_organisation_id")
         ),
         sa.PrimaryKeyConstraint("organisation_id", "person", "starts", name=op.f("pk_enrolment")),
+    )
+    op.create_table(
+        "extra",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("item", sa.String(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("tax_percent", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.CheckConstraint("yen <> 0", name=op.f("ck_extra_amount")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_extra_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_extra_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "month", "person", "item", name=op.f("pk_extra")
+        ),
     )
     op.create_table(
         "facility_hours",
@@ -490,6 +533,70 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("facility_id", name=op.f("pk_feed_roster")),
     )
+    op.create_table(
+        "invoice",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("since", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("children", sa.String(), nullable=False),
+        sa.Column("search", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=True),
+        sa.Column("total_yen", sa.Integer(), nullable=True),
+        sa.Column("held", sa.String(), nullable=True),
+        sa.Column("remarks", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("cancels", sa.Integer(), nullable=True),
+        sa.Column("cancelled", sa.Boolean(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=True),
+        sa.Column("issued_on", sa.Date(), nullable=True),
+        sa.Column("due_on", sa.Date(), nullable=True),
+        sa.Column("carried_yen", sa.Integer(), nullable=True),
+        sa.Column("issuer", sa.String(), nullable=True),
+        sa.CheckConstraint(
+            "kind IN ('invoice', 'cancellation', 'opening')", name=op.f("ck_invoice_kind")
+        ),
+        sa.CheckConstraint(
+            "(total_yen IS NULL) <> (held IS NULL)", name=op.f("ck_invoice_total_or_held")
+        ),
+        sa.CheckConstraint(
+            "number IS NULL OR held IS NULL", name=op.f("ck_invoice_held_is_not_issued")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "cancels"],
+            ["invoice.organisation_id", "invoice.id"],
+            name=op.f("fk_invoice_organisation_id_cancels"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_invoice_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_invoice_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "id", name=op.f("pk_invoice")),
+        sa.UniqueConstraint(
+            "number", "organisation_id", name=op.f("uq_invoice_number_organisation_id")
+        ),
+    )
+    with op.batch_alter_table("invoice", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_invoice_month_organisation_id_household_since"),
+            ["month", "organisation_id", "household", "since"],
+            unique=False,
+        )
+        batch_op.create_index(
+            "uq_invoice_standing",
+            ["household", "since", "month", "organisation_id"],
+            unique=True,
+            sqlite_where=sa.text("kind = 'invoice' AND NOT cancelled"),
+            postgresql_where=sa.text("kind = 'invoice' AND NOT cancelled"),
+        )
+
     op.create_table(
         "kiosk",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
@@ -825,6 +932,70 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_visit_person"), ["person"], unique=False)
 
     op.create_table(
+        "yearly_paid",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("year", sa.Integer(), nullable=False),
+        sa.Column("item", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_yearly_paid_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_yearly_paid_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "person", "year", "item", name=op.f("pk_yearly_paid")
+        ),
+    )
+    op.create_table(
+        "charge",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("invoice_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.Column("category", sa.String(), nullable=False),
+        sa.Column("item", sa.String(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("tax_percent", sa.Integer(), nullable=False),
+        sa.Column("adjusts", sa.Boolean(), nullable=False),
+        sa.Column("explanation", sa.String(), nullable=False),
+        sa.Column("rule", sa.String(), nullable=False),
+        sa.Column("days", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_charge_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "invoice_id"],
+            ["invoice.organisation_id", "invoice.id"],
+            name=op.f("fk_charge_organisation_id_invoice_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_charge_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_charge_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "invoice_id", "position", name=op.f("pk_charge")
+        ),
+    )
+    with op.batch_alter_table("charge", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_charge_month_organisation_id_person"),
+            ["month", "organisation_id", "person"],
+            unique=False,
+        )
+
+    op.create_table(
         "credential",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
@@ -880,6 +1051,67 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "ledger_entry",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("since", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("invoice_id", sa.Integer(), nullable=True),
+        sa.Column("method", sa.String(), nullable=True),
+        sa.Column("memo", sa.String(), nullable=False),
+        sa.Column("reverses", sa.Integer(), nullable=True),
+        sa.Column("open_yen", sa.Integer(), nullable=False),
+        sa.CheckConstraint(
+            "open_yen BETWEEN 0 AND yen OR open_yen BETWEEN yen AND 0",
+            name=op.f("ck_ledger_entry_open_within"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "invoice_id"],
+            ["invoice.organisation_id", "invoice.id"],
+            name=op.f("fk_ledger_entry_organisation_id_invoice_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "reverses"],
+            ["ledger_entry.organisation_id", "ledger_entry.id"],
+            name=op.f("fk_ledger_entry_organisation_id_reverses"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_ledger_entry_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "id", name=op.f("pk_ledger_entry")),
+        sa.UniqueConstraint(
+            "reverses", "organisation_id", name=op.f("uq_ledger_entry_reverses_organisation_id")
+        ),
+    )
+    with op.batch_alter_table("ledger_entry", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_ledger_entry_day_organisation_id"),
+            ["day", "organisation_id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_ledger_entry_household_organisation_id"),
+            ["household", "organisation_id"],
+            unique=False,
+        )
+        batch_op.create_index(
+            batch_op.f("ix_ledger_entry_invoice_id_organisation_id_kind"),
+            ["invoice_id", "organisation_id", "kind"],
+            unique=False,
+        )
+        batch_op.create_index(
+            "ix_ledger_entry_open",
+            ["organisation_id", "household", "since"],
+            unique=False,
+            sqlite_where=sa.text("open_yen <> 0"),
+            postgresql_where=sa.text("open_yen <> 0"),
+        )
+
+    op.create_table(
         "posting",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("account_id", sa.Integer(), nullable=False),
@@ -926,6 +1158,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("facility_id", "digest", name=op.f("pk_refused_event")),
     )
     _protect_the_logs()
+    _protect_the_books()
     _isolate_organisations()
 
 
@@ -947,6 +1180,38 @@ def _protect_the_logs() -> None:
         for change in (update, "DELETE") if on_sqlite else (update, "DELETE", "TRUNCATE"):
             name = f"{table}_no_{change.split()[0].lower()}"
             op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} {action}")
+
+
+def _protect_the_books() -> None:
+    invoice = (
+        "organisation_id, id, kind, month, household, since, name, children, facility_id, "
+        "total_yen, held, remarks, cancels, number, issued_on, due_on, carried_yen, issuer"
+    )
+    entry = "organisation_id, id, household, since, name, day, kind, yen, invoice_id, method, memo"
+    issued = (
+        "(SELECT number FROM invoice WHERE organisation_id = {row}.organisation_id "
+        "AND id = {row}.invoice_id) IS NOT NULL"
+    )
+    refused = (
+        ("invoice", f"UPDATE OF {invoice}", "OLD.number IS NOT NULL"),
+        ("invoice", "DELETE", "OLD.number IS NOT NULL"),
+        ("charge", "UPDATE", "TRUE"),
+        ("charge", "DELETE", issued.format(row="OLD")),
+        ("ledger_entry", f"UPDATE OF {entry}, reverses", "TRUE"),
+        ("ledger_entry", "DELETE", "TRUE"),
+    )
+    message = "what is issued never changes"
+    for table, change, condition in refused:
+        name = f"{table}_no_{change.split()[0].lower()}"
+        action = f"WHEN {condition} BEGIN SELECT RAISE(ABORT, '{message}'); END"
+        if op.get_bind().dialect.name == "postgresql":
+            op.execute(
+                f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+                f"IF {condition} THEN RAISE integrity_constraint_violation "
+                f"USING MESSAGE = '{message}'; END IF; RETURN coalesce(NEW, OLD); END $$"
+            )
+            action = f"EXECUTE FUNCTION {name}()"
+        op.execute(f"CREATE TRIGGER {name} BEFORE {change} ON {table} FOR EACH ROW {action}")
 
 
 def _isolate_organisations() -> None:

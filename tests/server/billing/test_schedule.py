@@ -1,8 +1,8 @@
 import pytest
 
 from common.errors import Refusal
-from server.billing.plans import schedule_text, shipped_schedule
-from server.billing.schedule import parse_schedule
+from server.fees.plans import schedule_text, shipped_schedule
+from server.fees.schedule import parse_schedule
 
 YOKOHAMA = shipped_schedule("yokohama").decode()
 

@@ -8,7 +8,8 @@ from datetime import date
 from common.attendance.stays import Stay
 from common.calendar import MINUTE_MS, Month, Zone
 from common.errors import quoted
-from server.billing.schedule import Extension, Monthly, Schedule
+from server.fees.lines import Category, Line
+from server.fees.schedule import Extension, Monthly, Schedule
 from server.roster.rules import Values
 
 ScheduleOn = Callable[[int, date], Schedule | None]  # by facility and day
@@ -17,14 +18,6 @@ Spell = tuple[date, date, Values]
 
 class Held(Exception):
     """The fee cannot be known. It is never taken to be zero."""
-
-
-@dataclass(frozen=True)
-class Line:
-    facility_id: int
-    item: str
-    yen: int
-    explanation: str
 
 
 @dataclass(frozen=True)
@@ -73,9 +66,8 @@ def _monthly(child: ChildMonth, schedule_on: ScheduleOn) -> Iterator[Line]:
     for fee in schedule.fee:
         if isinstance(fee, Monthly) and fee.applies(terms["plan"], month.month):
             rate = f"{terms['plan']} {month.year}年{month.month}月分 {fee.yen:,}円"
-            yield Line(
-                terms["facility_id"], fee.item, fee.yen, f"{rate}{note}。{_source(schedule)}"
-            )
+            why = f"{rate}{note}。{_source(schedule)}"
+            yield Line(terms["facility_id"], Category.BASE, fee.item, fee.yen, why)
 
 
 def sure_departure(stay: Stay) -> int | None:
@@ -104,4 +96,4 @@ def _extensions(child: ChildMonth, schedule_on: ScheduleOn, zone: Zone) -> Itera
                     uses[key].append(f"{day.month}/{day.day} {zone.clock(left_ms)}")
     for (facility_id, item, yen, rule, source), days in uses.items():
         explanation = f"{rule} {yen:,}円 × {len(days)}回（{'、'.join(days)}）。{source}"
-        yield Line(facility_id, item, yen * len(days), explanation)
+        yield Line(facility_id, Category.EXTENSION, item, yen * len(days), explanation)

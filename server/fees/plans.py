@@ -11,13 +11,13 @@ from common.errors import Refusal, quoted
 from common.words import say, word
 from schema.server.billing import FEE_SCHEDULE
 from server.audit.chain import note
-from server.billing.rules import ScheduleOn
-from server.billing.schedule import Schedule, parse_schedule
 from server.bulk.service import Plan
 from server.core.facilities import Place, place_of
 from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.fees.rules import ScheduleOn
+from server.fees.schedule import Schedule, parse_schedule
 from server.files.cells import text_of
 from server.files.kinds import Importer, ImportOptions, ImportReport
 
@@ -25,7 +25,7 @@ from server.files.kinds import Importer, ImportOptions, ImportReport
 def shipped_schedule(name: str | None) -> bytes:
     shipped = {
         file.name.removesuffix(".toml"): file
-        for file in files("server.billing").joinpath("templates").iterdir()
+        for file in files("server.fees").joinpath("examples").iterdir()
     }
     if name not in shipped:
         cause = (

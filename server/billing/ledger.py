@@ -1,0 +1,140 @@
+"""Each payer's ledger. Entries are only added, so the balance is always their sum."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date
+from enum import StrEnum
+from typing import NamedTuple
+
+from sqlalchemy import Text, and_, bindparam, func, select
+
+from common.calendar import Month
+from common.words import word
+from schema.bulk import ForEach, InsertMany, Keys
+from schema.server.billing import INVOICE, LEDGER_ENTRY, OPEN
+from server.billing.payers import PayerKey
+from server.billing.settlement import Entry, settle
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+
+
+class Kind(StrEnum):
+    INVOICE = "invoice"  # arrears and credits that were brought in, too
+    CANCELLATION = "cancellation"
+    PAYMENT = "payment"
+    REFUND = "refund"
+    WRITE_OFF = "write_off"
+    REVERSAL = "reversal"
+
+
+class Method(StrEnum):
+    CASH = "cash"
+    TRANSFER = "transfer"
+    DEBIT = "debit"
+
+
+KINDS = {
+    Kind.INVOICE: word("請求"),
+    Kind.CANCELLATION: word("請求の取消"),
+    Kind.PAYMENT: word("入金"),
+    Kind.REFUND: word("返金"),
+    Kind.WRITE_OFF: word("貸倒れ"),
+    Kind.REVERSAL: word("記録の取消"),
+}
+METHODS = {Method.CASH: word("現金"), Method.TRANSFER: word("振込"), Method.DEBIT: word("口座振替")}
+
+# Joins an invoice to the entry that books it, whose `open_yen` is what is unpaid of it.
+BOOKS = and_(
+    LEDGER_ENTRY.c.invoice_id == INVOICE.c.id,
+    LEDGER_ENTRY.c.organisation_id == INVOICE.c.organisation_id,
+    LEDGER_ENTRY.c.kind == Kind.INVOICE.value,
+)
+
+
+class Posting(NamedTuple):
+    payer: PayerKey
+    name: str
+    day: date
+    kind: Kind
+    yen: int  # what it adds to the payer's debt
+    invoice_id: int | None = None
+    method: Method | None = None
+    memo: str = ""
+    reverses: int | None = None
+
+
+class Unpaid(NamedTuple):
+    invoice_id: int
+    number: int
+    month: str
+    payer: PayerKey
+    name: str
+    unpaid_yen: int
+
+
+_MINE = LEDGER_ENTRY.c.organisation_id == bindparam("tenant")
+_HOUSEHOLDS = Keys(Text)
+_ENTRIES = select(
+    *LEDGER_ENTRY.c[("household", "since", "open_yen", *Entry._fields)]
+).outerjoin_from(
+    _HOUSEHOLDS.table, LEDGER_ENTRY, and_(_MINE, LEDGER_ENTRY.c.household == _HOUSEHOLDS[0])
+)
+_INSERT = InsertMany(LEDGER_ENTRY)
+_REOPEN = ForEach(
+    LEDGER_ENTRY.update().where(_MINE, LEDGER_ENTRY.c.id == bindparam("entry")),
+    *("open_yen", "tenant", "entry"),
+)
+
+
+class Ledgers:
+    """Some payers' ledgers, for a writer that holds the organisation's lock."""
+
+    def __init__(self, tx: Transaction, tenant: Tenant, payers: Collection[PayerKey]) -> None:
+        self._tx, self._tenant = tx, tenant
+        self._entries: dict[PayerKey, list[Entry]] = defaultdict(list)
+        self._open: dict[int, int] = {}
+        wanted = Keys.of({(payer.household,) for payer in payers}) | {"tenant": tenant.id}
+        for household, since, open_yen, *entry in tx.connection.execute(_ENTRIES, wanted).all():
+            if household is not None:
+                self._entries[PayerKey(household, since)].append(Entry(*entry))
+                self._open[entry[0]] = open_yen
+
+    def balance(self, payer: PayerKey) -> int:
+        return sum(entry.yen for entry in self._entries[payer])
+
+    def post(self, postings: Sequence[Posting]) -> list[int]:
+        """Gives the new entries' ids."""
+        connection, mine = self._tx.connection, self._tenant.id
+        last = connection.scalar(
+            select(func.max(LEDGER_ENTRY.c.id)).filter_by(organisation_id=mine)
+        )
+        numbered = dict(enumerate(postings, (last or 0) + 1))
+        for entry_id, new in numbered.items():
+            self._entries[new.payer].append(Entry(entry_id, new.yen, new.invoice_id, new.reverses))
+        left: dict[int, int] = {}
+        for payer in {posting.payer for posting in postings}:
+            left |= settle(sorted(self._entries[payer]))
+        changed = [(yen, mine, at) for at, yen in left.items() if self._open.get(at, yen) != yen]
+        _REOPEN(connection, changed)
+        _INSERT(
+            connection, [(mine, at, *new.payer, *new[1:], left[at]) for at, new in numbered.items()]
+        )
+        self._open |= left
+        return list(numbered)
+
+
+def post(tx: Transaction, tenant: Tenant, postings: Sequence[Posting]) -> list[int]:
+    return Ledgers(tx, tenant, [posting.payer for posting in postings]).post(postings)
+
+
+def unpaid_invoices(tx: Transaction, tenant: Tenant, through: Month) -> list[Unpaid]:
+    """In the order of their numbers."""
+    query = (
+        select(*INVOICE.c["id", "number", "month", "household", "since", "name"])
+        .add_columns(LEDGER_ENTRY.c.open_yen)
+        .join_from(LEDGER_ENTRY, INVOICE, BOOKS)
+        .where(LEDGER_ENTRY.c.organisation_id == tenant.id, OPEN, LEDGER_ENTRY.c.open_yen > 0)
+        .where(INVOICE.c.month <= str(through))
+    )
+    rows = sorted(tx.connection.execute(query).all(), key=lambda row: row[1])
+    return [Unpaid(*row[:3], PayerKey(*row[3:5]), *row[5:]) for row in rows]  # type: ignore[call-arg]

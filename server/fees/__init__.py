@@ -1,0 +1,1 @@
+"""What a child's month costs, by the fee schedules."""
