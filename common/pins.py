@@ -5,7 +5,6 @@ import secrets
 from contextlib import suppress
 
 from argon2 import PasswordHasher
-from argon2.exceptions import InvalidHashError, VerificationError
 
 from common.errors import Refusal
 from common.words import say
@@ -37,13 +36,6 @@ def new_pin() -> str:
 
 def hashed(pin: str) -> str:
     return _hasher.hash(pin)
-
-
-def matches(stored: str, pin: str) -> bool:
-    try:
-        return _hasher.verify(stored, pin)
-    except (VerificationError, InvalidHashError):
-        return False
 
 
 def label(stored: str) -> str:

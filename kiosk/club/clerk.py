@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection
 
-from common import pins
+from common import hashes, pins
 from common.errors import Refusal, forbidden
 from common.events import Event, PinChange, SignIn, Stamp
 from common.roster import Member, Rank, Roster
@@ -146,7 +146,7 @@ async def sign_in(kiosk: Kiosk, person: str, pin: str) -> Clerk:
         return stored
 
     stored = look(kiosk, stored_pin)
-    right = await asyncio.to_thread(pins.matches, stored, pin)
+    right = await asyncio.to_thread(hashes.matches, stored, pin)
     made = kiosk.recorder.clock.stamp()
     attempt = SignIn(
         id=kiosk.recorder.ids.next(), **made, person=person, right=right, pin=pins.label(stored)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from argon2 import PasswordHasher
-from argon2.exceptions import InvalidHashError, VerificationError
 
+from common import hashes
 from common.errors import Refusal
 from common.words import say
 from server.core.secrets import ALPHABET
@@ -56,10 +56,7 @@ async def matches(stored: str | None, password: str) -> bool:
     if stored is None:
         await hashed(password)  # takes as long as a check, so the delay does not reveal logins
         return False
-    try:
-        return await _in_turn(lambda: _hasher.verify(stored, _as_typed(password)))
-    except (VerificationError, InvalidHashError):
-        return False
+    return await _in_turn(lambda: hashes.matches(stored, _as_typed(password)))
 
 
 def first_password() -> str:
