@@ -6,7 +6,7 @@ from rich.cells import cell_len, set_cell_size
 
 from common.events import Direction
 from common.opening import ENGLISH_WEEK, WEEK
-from common.roster import Care, PersonKind, kind_of
+from common.roster import Care, PersonKind, Spell, kind_of
 from common.standing import STATES, State
 from common.words import say, word
 from kiosk.club.day import ClubDay, Line
@@ -51,13 +51,14 @@ def state_name(day: ClubDay, line: Line) -> str:
     return say("記録なし") if missed else say(STATES[line.state])
 
 
+def labelled_cautions(care: Care) -> list[tuple[str, str]]:
+    texts = ((say("引き渡し不可"), care.barred), (say("アレルギー"), care.allergies))
+    return [(label, text) for label, text in texts if text]
+
+
 def cautions(care: Care, width: int) -> list[Span]:
     """Each gets its share of the line, so that a long one cannot push the other off it."""
-    found = [
-        (label, text)
-        for label, text in ((say("引き渡し不可"), care.barred), (say("アレルギー"), care.allergies))
-        if text
-    ]
+    found = labelled_cautions(care)
     room = width // (len(found) or 1) - 3
     texts = (fit(f"{label} {text}", room).rstrip() for label, text in found)
     return [span for text in texts for span in badge(text, Tone.DANGER)]
@@ -68,16 +69,20 @@ def contact(care: Care) -> str:
     return f"{phone} {care.guardian or ''}".strip()
 
 
-def child_row(day: ClubDay, line: Line, width: int) -> list[Text]:
-    spell, care = line.spell, day.care(line)
-    due = say("{time} まで", time=day.zone.clock(line.due_ms)) if line.due_ms else ""
-    when = times(day, line).split()[-1] if line.stays else due
+def pickup(spell: Spell, unnamed: str = "") -> str:
+    """When the child leaves, and with whom."""
     leaves = f"{spell.leaves_at:%H:%M} " if spell.leaves_at else ""
-    going = (
-        say("お迎え") + f" {leaves}{spell.collected_by or ''}"
-        if leaves or spell.collected_by
-        else ""
-    )
+    return leaves + (spell.collected_by or unnamed)
+
+
+def due_by(day: ClubDay, line: Line) -> str:
+    return say("{time} まで", time=day.zone.clock(line.due_ms)) if line.due_ms else ""
+
+
+def child_row(day: ClubDay, line: Line, width: int) -> list[Text]:
+    care, due = day.care(line), due_by(day, line)
+    when = times(day, line).split()[-1] if line.stays else due
+    going = f"{say('お迎え')} {how}" if (how := pickup(line.spell)) else ""
     below: list[Span] = []
     if line.alarming and day.is_today:
         phone = care.emergency_phone or contact(care)

@@ -17,7 +17,17 @@ from kiosk.screens.navigator import Navigator, Page
 from kiosk.screens.pages import plans
 from kiosk.screens.pages.choices import Choice, PickName, Several, ask_words
 from kiosk.screens.pages.pads import ask_time
-from kiosk.screens.pages.parts import club_day, contact, day_name, name_and_grade, state_name, way
+from kiosk.screens.pages.parts import (
+    club_day,
+    contact,
+    day_name,
+    due_by,
+    labelled_cautions,
+    name_and_grade,
+    pickup,
+    state_name,
+    way,
+)
 from kiosk.screens.view import Key, Span, Tone, View, badge, rows_of
 
 _ENTERED = (word("カード忘れ"), word("タッチ忘れ"), word("職員が確認"), word("保護者に確認"))
@@ -63,19 +73,15 @@ class Person(Page):
         pressing = line.state in (*ALARMING, State.UNSURE)
         found = badge(state_name(day, line), Tone.WARN if pressing else Tone.GOOD)
         if line.note and line.note.reason:
-            due = say("{time} まで", time=day.zone.clock(line.due_ms)) if line.due_ms else ""
+            due = due_by(day, line)
             found.append(f"{say(line.note.reason)} {due} ({day.roster.name_of(line.note.by)}) ")
         return (found if line.is_child else []) + [day.review(line)]
 
     def _cautions(self, day: ClubDay, line: Line) -> list[Key]:
-        care = day.care(line)
-        texts = ((say("引き渡し不可"), care.barred), (say("アレルギー"), care.allergies))
-        width = self.nav.size[0]
         return [
             row
-            for label, text in texts
-            if text
-            for row in rows_of(f"{label}: {text}", width, Tone.DANGER)
+            for label, text in labelled_cautions(day.care(line))
+            for row in rows_of(f"{label}: {text}", self.nav.size[0], Tone.DANGER)
         ]
 
     def _handovers(self, day: ClubDay) -> list[Key]:
@@ -91,12 +97,10 @@ class Person(Page):
     def _contacts(self, day: ClubDay, line: Line) -> list[Key]:
         if not line.is_child:
             return []
-        spell, width = line.spell, self.nav.size[0]
-        leaves = f"{spell.leaves_at:%H:%M} " if spell.leaves_at else ""
-        tone = Tone.WARN if line.alarming else Tone.PAGE
+        width, tone = self.nav.size[0], Tone.WARN if line.alarming else Tone.PAGE
         return [
             *rows_of(f"{say('緊急連絡先')}: {contact(day.care(line))}", width, tone),
-            *rows_of(f"{say('お迎え')}: {leaves}{spell.collected_by or '-'}", width, Tone.PAGE),
+            *rows_of(f"{say('お迎え')}: {pickup(line.spell, '-')}", width, Tone.PAGE),
         ]
 
     def _mark_row(self, day: ClubDay, on: date, mark: Mark, editing: bool) -> Key:
