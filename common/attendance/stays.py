@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 from enum import StrEnum
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -28,6 +29,18 @@ class Stay(Struct, gc=False):
     end_ms: int | None = None
     end_id: str | None = None
     end_doubt: Doubt | None = None
+
+
+class Timed(Protocol):
+    @property
+    def start_ms(self) -> int | None: ...
+    @property
+    def end_ms(self) -> int | None: ...
+
+
+def clocks(stay: Timed, zone: Zone) -> tuple[str | None, str | None]:
+    start, end = stay.start_ms, stay.end_ms
+    return None if start is None else zone.clock(start), None if end is None else zone.clock(end)
 
 
 class Presence(StrEnum):

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from common.attendance.marks import Doubt
 from common.attendance.review import DOUBTS, review_reasons
+from common.attendance.stays import clocks
 from common.events import Direction, Purpose, Read, decode_event
 from common.notes import MEALS
 from common.roster import PersonKind, is_name
@@ -14,7 +15,6 @@ from common.words import word
 from schema.server.attendance import STAY
 from schema.server.feed import EVENT
 from server.attendance.notes import notes_at
-from server.attendance.office import clocks
 from server.attendance.service import read_stays
 from server.core.database import streamed
 from server.core.facilities import places

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from itertools import groupby
 
+from common.attendance.stays import clocks
 from common.events import Outlook
 from common.opening import WEEK
 from common.words import word
@@ -17,7 +18,6 @@ from server.attendance.month_book import (
     month_books,
     opening,
 )
-from server.attendance.office import clocks
 from server.attendance.register import Line
 from server.core.rights import Right
 from server.files.kinds import Exporter

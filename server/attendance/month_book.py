@@ -9,13 +9,12 @@ from itertools import groupby
 
 from common.attendance.review import review_reasons
 from common.attendance.scope import Days
-from common.attendance.stays import Stay
+from common.attendance.stays import Stay, clocks
 from common.calendar import Month
 from common.notes import Notes
 from common.roll import RollCall
 from common.roster import PersonKind
 from server.attendance.notes import notes_at, roll_calls_at
-from server.attendance.office import clocks
 from server.attendance.register import Line, lines_of
 from server.calendar.days import KINDS, Day, days_at
 from server.core.facilities import facility_codes

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from common.attendance.scope import ALL_DAYS, Days
-from common.attendance.stays import Stay
+from common.attendance.stays import Stay, clocks
 from common.calendar import Zone
 from common.events import (
     OFFICE,
@@ -26,11 +26,6 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed import log
 from server.feed.heads import Head
-
-
-def clocks(stay: Stay | Times, zone: Zone) -> tuple[str | None, str | None]:
-    start, end = stay.start_ms, stay.end_ms
-    return None if start is None else zone.clock(start), None if end is None else zone.clock(end)
 
 
 def as_logged(stays: Iterable[Stay | Times], zone: Zone) -> list[str]:

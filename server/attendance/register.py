@@ -9,13 +9,12 @@ from sqlalchemy import or_, select
 
 from common.attendance.review import review_reasons
 from common.attendance.scope import Days
-from common.attendance.stays import Stay
+from common.attendance.stays import Stay, clocks
 from common.calendar import Month
 from common.errors import forbidden
 from common.japanese import searchable
 from common.roster import PersonKind, kind_of
 from schema.server.roster import VISIT
-from server.attendance.office import clocks
 from server.attendance.service import read_stays
 from server.calendar.days import PlannedDay, days_at
 from server.core.facilities import facility_codes

@@ -11,12 +11,11 @@ from msgspec import Struct
 from sqlalchemy import Table, and_, func, not_, null, or_, select
 
 from common.attendance.review import review_reasons
-from common.attendance.stays import LONGEST_SHIFT_MS
+from common.attendance.stays import LONGEST_SHIFT_MS, clocks
 from common.roster import PersonKind
 from common.words import say, word
 from schema.server.attendance import STAY, STRAY_CARD, UNSETTLED, stay_of_kind
 from schema.server.sync import CARD_DISPUTE, REFUSED_EVENT
-from server.attendance.office import clocks
 from server.attendance.service import stay_of
 from server.audit.chain import note
 from server.core.checks import Name, Reason, filled, not_found, plausible

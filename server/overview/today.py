@@ -6,13 +6,12 @@ from datetime import date, datetime
 from msgspec import Struct
 
 from common.attendance.scope import Days
-from common.attendance.stays import Presence, presence
+from common.attendance.stays import Presence, clocks, presence
 from common.calendar import ONE_DAY
 from common.events import Expectation
 from common.roster import Care, PersonKind
 from common.standing import State, Timetable, state_of
 from server.attendance.notes import notes_at
-from server.attendance.office import clocks
 from server.attendance.register import Line, lines_of
 from server.calendar.days import PlannedDay, timetables_at
 from server.core.facilities import facility_codes

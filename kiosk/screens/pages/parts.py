@@ -4,6 +4,7 @@ from datetime import date
 
 from rich.cells import cell_len, set_cell_size
 
+from common.attendance.stays import clocks
 from common.events import Direction
 from common.opening import ENGLISH_WEEK, WEEK
 from common.roster import Care, PersonKind, Spell, kind_of
@@ -42,8 +43,7 @@ def name_and_grade(line: Line) -> str:
 
 
 def times(day: ClubDay, line: Line) -> str:
-    ends = ((stay.start_ms, stay.end_ms) for stay in line.stays)
-    return " ".join("-".join(day.zone.clock(at) if at else "" for at in each) for each in ends)
+    return " ".join("-".join(at or "" for at in clocks(stay, day.zone)) for stay in line.stays)
 
 
 def state_name(day: ClubDay, line: Line) -> str:
