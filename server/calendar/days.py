@@ -71,7 +71,7 @@ def overlapping(
 
 
 def _periods(rows: Sequence[Any]) -> list[Period]:
-    return [Period(row.starts, row.ends, DayKind(row.kind)) for row in rows]
+    return msgspec.convert(rows, list[Period], from_attributes=True)
 
 
 def day_at(facility: Facility, day: date, rows: Sequence[Any]) -> Day:

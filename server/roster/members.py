@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from common.calendar import ONE_DAY, Zone
+from common.attendance.scope import Days
+from common.calendar import Zone
 from common.holdings import joined
 from common.roster import Care, Holding, Member, PersonKind, Rank, Spell, kind_of
 from schema.server.accounts import ACCOUNT, POSTING
@@ -78,7 +79,7 @@ def members_by_facility(
             members[at] = replace(
                 member,
                 last=max(last, member.last),
-                holdings=joined([*member.holdings, *cards]) if member.holdings else joined(cards),
+                holdings=joined([*member.holdings, *cards]),
                 spells=(*member.spells, *(_spell(access, key, at, *each) for each in spells)),
             )
         for at, member in members.items():
@@ -115,7 +116,7 @@ def _places(
         yield at, spells[-1][1], in_use(profile, zone, at), spells
     for visit in visits:
         home = None if visit.person else visit.home_id
-        from_ms, until_ms = zone.instant(visit.starts), zone.instant(visit.ends + ONE_DAY)
+        from_ms, until_ms = Days(visit.starts, visit.ends).instants(zone)
         spells = list(profile.spells(visit.starts, visit.ends))
         if spells := [spell for spell in spells if home in (None, spell[2]["facility_id"])]:
             cards = [
