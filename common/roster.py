@@ -1,5 +1,6 @@
 """What a door needs to know of its facility: the hours, the people and their cards, with dates."""
 
+from collections.abc import Iterable
 from datetime import date, time
 from enum import IntEnum, StrEnum
 from functools import cached_property
@@ -69,6 +70,13 @@ class Care(Struct, frozen=True, gc=False, omit_defaults=True):
     guardian: str | None = None
     emergency_phone: str | None = None
     barred: str | None = None  # who must not collect the child
+
+    def borrowing_from(self, siblings: Iterable["Care"]) -> "Care":
+        """In an emergency, a sibling's number is better than none."""
+        for theirs in () if self.emergency_phone else siblings:
+            if phone := theirs.emergency_phone:
+                return replace(self, guardian=theirs.guardian, emergency_phone=phone)
+        return self
 
 
 class Member(Struct, frozen=True, gc=False, omit_defaults=True):

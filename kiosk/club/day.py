@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date, time
 from functools import cached_property
 
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from common.attendance import stays_from
@@ -149,14 +148,12 @@ class ClubDay:
         return next(filter(None, reasons), "")
 
     def care(self, line: Line) -> Care:
-        """In an emergency, a sibling's number is better than none."""
-        care, household = line.member.care, line.spell.household
-        for other in self.children if household and not care.emergency_phone else ():
-            if other.spell.household == household and (theirs := other.member.care).emergency_phone:
-                return replace(
-                    care, guardian=theirs.guardian, emergency_phone=theirs.emergency_phone
-                )
-        return care
+        household = line.spell.household
+        return line.member.care.borrowing_from(
+            each.member.care
+            for each in self.children
+            if household and each.spell.household == household
+        )
 
     def suggested(self, meal: MealKind) -> set[str]:
         """Who was inside at the facility's threshold, or is expected to be. Anyone has a snack."""

@@ -1,9 +1,11 @@
 """One club's day, for a phone and for the emergency sheet."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, datetime
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from common.attendance.scope import Days
 from common.attendance.stays import Presence, clocks, presence
@@ -77,10 +79,9 @@ def today_at(tx: Transaction, tenant: Tenant, code: str) -> Today:
         tx, tenant.whole.at(at, *(line.away_to for line in lines if line.away_to))
     )
     children = [
-        _child(tx, tenant, line, at, timetable, notes.get(line.profile.key), codes)
-        for line in lines
+        _child(tx, tenant, line, care, at, timetable, notes.get(line.profile.key), codes)
+        for line, care in zip(lines, _cares(tx, tenant, lines, today), strict=True)
     ]
-    _borrow_contacts(tx, tenant, zip(children, lines, strict=True), today)
     order = list(State)
     children.sort(key=lambda child: order.index(child.state))
     staff = [
@@ -128,26 +129,20 @@ def _state(
     return state_of(last, len(line.stays), note, due_ms, tx.now_ms, away=bool(line.away_to))
 
 
-def _borrow_contacts(
-    tx: Transaction, tenant: Tenant, children: Iterable[tuple[ChildToday, Line]], day: date
-) -> None:
-    """In an emergency, a sibling's number is better than none."""
-    lacking = [
-        (child, line.terms["household"]) for child, line in children if not child.emergency_phone
-    ]
-    siblings = siblings_of(tx, tenant, {household for _, household in lacking if household}, day)
-    known = {
-        p.terms_on(day)["household"]: p.details for p in siblings if p.details["emergency_phone"]
-    }
-    for child, household in lacking:
-        if details := known.get(household):
-            child.guardian, child.emergency_phone = details["guardian"], details["emergency_phone"]
+def _cares(tx: Transaction, tenant: Tenant, lines: Sequence[Line], day: date) -> list[Care]:
+    """A sibling may be at another club."""
+    lacking = {line.terms["household"] for line in lines if not line.profile.care.emergency_phone}
+    siblings = defaultdict(list)
+    for sibling in siblings_of(tx, tenant, lacking - {None}, day):
+        siblings[sibling.terms_on(day)["household"]].append(sibling.care)
+    return [line.profile.care.borrowing_from(siblings[line.terms["household"]]) for line in lines]
 
 
 def _child(
     tx: Transaction,
     tenant: Tenant,
     line: Line,
+    care: Care,
     at: int,
     timetable: Timetable,
     note: Expectation | None,
@@ -159,7 +154,8 @@ def _child(
         expected = zone.local(note.due_ms).time()
     last_at = line.stays[-1][0] if line.stays else line.away_to or at
     return ChildToday(
-        **line.profile.picked("number", "name", "kana", *Care.__struct_fields__),
+        **line.profile.picked("number", "name", "kana"),
+        **asdict(care),
         unit=terms["unit"],
         grade=terms["grade"],
         collected_by=terms["collected_by"],

@@ -12,7 +12,7 @@ from sqlalchemy import select
 from common.attendance.scope import Days
 from common.calendar import Zone
 from common.holdings import joined
-from common.roster import Care, Holding, Member, PersonKind, Rank, Spell, kind_of
+from common.roster import Holding, Member, PersonKind, Rank, Spell, kind_of
 from schema.server.accounts import ACCOUNT, POSTING
 from schema.server.roster import KIOSK_PIN
 from server.accounts.roles import ROLES, Role
@@ -70,10 +70,9 @@ def members_by_facility(
         homes = {terms["facility_id"] for terms in profile.terms.values()}
         own = [visit for whose in (key, *homes) for visit in visits_of.get(whose, ())]
         details, members = profile.details, dict[int, Member]()
-        care = Care(*(details[name] for name in Care.__struct_fields__))
         for at, last, cards, spells in _places(profile, own, tenant.zone):
             member = members.get(at) or Member(
-                key, details["name"], details["kana"] or "", last, (), (), (), care,
+                key, details["name"], details["kana"] or "", last, (), (), (), profile.care,
                 access.pins.get(key),
             )  # fmt: skip
             members[at] = replace(

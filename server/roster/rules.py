@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from common.calendar import ONE_DAY, school_year
-from common.roster import Holding
+from common.roster import Care, Holding
 
 Values = dict[str, Any]
 History = dict[date, Values]  # each set of values lasts from its date until the next
@@ -103,6 +103,10 @@ class Profile:
     @property
     def title(self) -> str:
         return f"{self.details['number']} {self.details['name']}"
+
+    @property
+    def care(self) -> Care:
+        return Care(*(self.details[name] for name in Care.__struct_fields__))
 
     def picked(self, *names: str) -> Values:
         """Some of the details, with the public id as `id`, to build a reply from."""

@@ -155,6 +155,13 @@ async def test_a_sibling_with_no_number_borrows_one_and_the_household_says_they_
     assert not (await office.get("/v1/households/H1"))["agreed"]
 
 
+async def test_of_two_siblings_numbers_the_console_borrows_the_first_as_a_kiosk_does(office):
+    await office.change("0001", emergency_phone="090-1111-2222")
+    await office.change("0003", household="H1", emergency_phone="090-3333-4444")
+    children = (await office.get("/v1/facilities/AA/today"))["children"]
+    assert {c["number"]: c["emergency_phone"] for c in children}["0002"] == "090-1111-2222"
+
+
 async def test_a_form_keeps_the_end_that_it_shows_and_says_when_it_would_change_nothing(office):
     child = await office.change("0001", exemption="非課税", exemption_ends="2027-03-31")
     admin = await office.account("admin")
