@@ -2,13 +2,21 @@
 
 from datetime import date
 
-from sqlalchemy import CheckConstraint, ForeignKeyConstraint, Index, UniqueConstraint, text
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    ForeignKeyConstraint,
+    Index,
+    UniqueConstraint,
+    text,
+)
 from sqlmodel import Field
 
 from schema.base import table_of
 from schema.server.base import TenantModel, of_facility, of_person, one_of, partial_index
 
 OPEN = text("open_yen <> 0")
+WRITE_OFF = text("ledger_entry.kind = 'write_off'")
 _STANDING = text("kind = 'invoice' AND NOT cancelled")
 
 
@@ -58,6 +66,7 @@ class BillingMonth(TenantModel, table=True):
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     month: str = Field(primary_key=True)
+    billed_yen: int = Field(sa_type=BigInteger)  # derived: its invoices less their cancellations
 
 
 class Recheck(TenantModel, table=True):
@@ -71,7 +80,7 @@ class Recheck(TenantModel, table=True):
 
 
 class Payer(TenantModel, table=True):
-    """Who pays a household's fees from a month on. Before the first row, its guardian does."""
+    """Who pays a household's fees from a month on. Without any row, its guardian does."""
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     household: str = Field(primary_key=True)
@@ -122,7 +131,8 @@ class Invoice(TenantModel, table=True):
         CheckConstraint("(total_yen IS NULL) <> (held IS NULL)", name="total_or_held"),
         CheckConstraint("number IS NULL OR held IS NULL", name="held_is_not_issued"),
         one_of("kind", "invoice", "cancellation", "opening"),
-        UniqueConstraint("number", "organisation_id"),
+        UniqueConstraint("organisation_id", "number"),
+        UniqueConstraint("cancels", "organisation_id"),
         Index(
             "uq_invoice_standing",
             *("household", "since", "month", "organisation_id"),
@@ -143,13 +153,13 @@ class Invoice(TenantModel, table=True):
     since: str  # with the household, its payer
     name: str  # the payer's
     children: str
-    search: str
     facility_id: int | None
     total_yen: int | None
     held: str | None  # a line each, like the remarks
     remarks: str
     digest: str  # of a draft, so that a rerun writes only what differs
     cancels: int | None
+    search: str
     cancelled: bool
     number: int | None
     issued_on: date | None
@@ -197,6 +207,9 @@ class LedgerEntry(TenantModel, table=True):
         Index(None, "household", "organisation_id"),
         Index(None, "day", "organisation_id"),
         Index(None, "invoice_id", "organisation_id", "kind"),
+        partial_index(
+            "ix_ledger_entry_write_off", text("kind = 'write_off'"), "organisation_id", "invoice_id"
+        ),
         partial_index("ix_ledger_entry_open", OPEN, "organisation_id", "household", "since"),
         ForeignKeyConstraint(
             ["organisation_id", "reverses"], ["ledger_entry.organisation_id", "ledger_entry.id"]

@@ -6,6 +6,7 @@ from cyclopts import App, Parameter
 
 from common.commands import run_command
 from server.app.commands import accounts, audit, billing, files, kiosks, server
+from server.app.commands import ledger as _  # noqa: F401 (it adds commands to `billing`)
 
 app = App(
     name="okaeri",

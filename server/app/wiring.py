@@ -10,9 +10,11 @@ from server.attendance import forms
 from server.attendance import imports as attendance_imports
 from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
+from server.billing import balances, drafts, extras, holds, issuing, rechecks
 from server.billing import exports as billing_exports
 from server.calendar import service as calendar
 from server.core.database import Database, open_database, system_now_ms
+from server.core.past import PastChanged
 from server.core.settings import Settings
 from server.core.transaction import Subscribers
 from server.facilities import service as facilities
@@ -27,12 +29,19 @@ from server.sync import kiosks
 from server.sync.service import readmit
 
 SUBSCRIBERS: Subscribers = {
-    RosterChanged: [follow_roster, readmit],
+    RosterChanged: [follow_roster, readmit, rechecks.follow_calendar],
+    PastChanged: [rechecks.mark],
     AccountChanged: [follow_account],
     # The steps of bulk changes. They are stored under these types' names.
     facilities.SaveFacilities: [facilities.apply_step],
     roster.SaveProfiles: [roster.apply_step],
     calendar.SaveCalendar: [calendar.apply_step],
+    drafts.SaveDrafts: [drafts.save_drafts],
+    issuing.Issue: [issuing.issue],
+    rechecks.Renew: [rechecks.renew],
+    holds.SaveOverrides: [holds.save_overrides],
+    extras.SaveExtras: [extras.save_extras],
+    balances.SaveBalances: [balances.save_balances],
     promotion.Remember: [promotion.remember],
     promotion.Forget: [promotion.forget],
     attendance_imports.RecordEvents: [attendance_imports.apply_step],
@@ -44,6 +53,8 @@ IMPORTERS: dict[str, Importer] = {
     "facilities": facilities.IMPORTER,
     **calendar.IMPORTERS,
     "attendance": attendance_imports.IMPORTER,
+    "balances": balances.IMPORTER,
+    "extras": extras.IMPORTER,
     "plan": plans.IMPORTER,
 }
 EXPORTERS: dict[str, Exporter] = {

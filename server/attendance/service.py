@@ -11,12 +11,14 @@ from common.attendance import stays_from
 from common.attendance.marks import Doubt
 from common.attendance.scope import ALL_DAYS, Days, needed, reach, touched
 from common.attendance.stays import Stay
+from common.events import Meal
 from common.roster import PersonKind, Roster, kind_of
 from schema.bulk import ForEach, InsertMany, Keys
 from schema.server.attendance import STAY, stay_of_kind
 from server.attendance import strays
-from server.audit.chain import seal_events
+from server.audit.chain import SERVER, seal_events
 from server.core.database import streamed
+from server.core.past import PastChanged
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed import log
@@ -51,6 +53,9 @@ def record(
         if any(d.first < today and kind_of(key) is PersonKind.CHILD for key, d in people.items()):
             head.past_stamp = head.stamp
         work.append((head, roster, people))
+        if meals := [(at_ms, note.person) for note, at_ms, _ in placed if isinstance(note, Meal)]:
+            days = Days(roster.zone.day(min(meals)[0]), roster.zone.day(max(meals)[0]))
+            _tell_of_past(tx, head, roster, {person: days for _, person in meals})
         strays.recount(tx, head, roster, strays.among(placed, roster))
     save_heads(tx, [head for head, *_ in work])
     seal_events(tx, rows)
@@ -144,8 +149,26 @@ def _recompute(tx: Transaction, work: Sequence[_Work]) -> None:
             if (span := people.get(stay.person)) and span.first <= stay.day <= span.last
         ]
         rows += stay_rows(head, stays)
+        _tell_of_past(tx, head, roster, people)
     _CLEAR(tx.connection, cleared)
     _INSERT(tx.connection, rows)
+
+
+def _tell_of_past(tx: Transaction, head: Head, roster: Roster, people: Mapping[str, Days]) -> None:
+    """Of earlier months only, which keeps it off an ordinary tap's path.
+
+    Billing looks at a month again by itself once that has ended.
+    """
+    this_month = roster.zone.day(tx.now_ms).replace(day=1)
+    children = {
+        key: days
+        for key, days in people.items()
+        if days.first < this_month and kind_of(key) is PersonKind.CHILD
+    }
+    if children:
+        firsts, lasts = zip(*children.values(), strict=True)
+        tenant = Tenant(head.organisation_id, "", roster.zone_name, SERVER)
+        tx.publish(tenant, PastChanged(min(firsts), max(lasts), children))
 
 
 def stay_of(row: Sequence[Any]) -> Stay:

@@ -6,7 +6,7 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
-from sqlalchemy import Text, and_, bindparam, func, select
+from sqlalchemy import ColumnElement, FromClause, Text, and_, bindparam, exists, func, select
 
 from common.calendar import Month
 from common.words import word
@@ -48,6 +48,21 @@ BOOKS = and_(
     LEDGER_ENTRY.c.invoice_id == INVOICE.c.id,
     LEDGER_ENTRY.c.organisation_id == INVOICE.c.organisation_id,
     LEDGER_ENTRY.c.kind == Kind.INVOICE.value,
+)
+_ENTRY, _REVERSAL = LEDGER_ENTRY.alias("entry"), LEDGER_ENTRY.alias("reversal")
+
+
+def is_reversed(entry: FromClause) -> ColumnElement[bool]:
+    same = _REVERSAL.c.organisation_id == entry.c.organisation_id
+    return exists().where(_REVERSAL.c.reverses == entry.c.id, same)
+
+
+# Whether the invoice of the enclosing query has been given up.
+WRITTEN_OFF = exists().where(
+    _ENTRY.c.invoice_id == INVOICE.c.id,
+    _ENTRY.c.organisation_id == INVOICE.c.organisation_id,
+    _ENTRY.c.kind == Kind.WRITE_OFF.value,
+    ~is_reversed(_ENTRY),
 )
 
 
@@ -137,4 +152,4 @@ def unpaid_invoices(tx: Transaction, tenant: Tenant, through: Month) -> list[Unp
         .where(INVOICE.c.month <= str(through))
     )
     rows = sorted(tx.connection.execute(query).all(), key=lambda row: row[1])
-    return [Unpaid(*row[:3], PayerKey(*row[3:5]), *row[5:]) for row in rows]  # type: ignore[call-arg]
+    return [Unpaid(row[0], row[1], row[2], PayerKey(*row[3:5]), *row[5:]) for row in rows]

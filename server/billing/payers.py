@@ -1,13 +1,17 @@
 """Who pays a household's fees. When a family splits, each payer keeps a ledger of their own."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import select
 
 from common.calendar import Month
 from common.errors import Refusal
+from common.japanese import fold, tidy
+from common.roster import PersonKind
 from common.words import say, word
 from schema.server.billing import INVOICE, LEDGER_ENTRY, PAYER
 from server.audit.chain import note
@@ -15,8 +19,9 @@ from server.bulk.service import begin_edit, chunks
 from server.core.checks import Name, filled, not_found
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.fees.lines import household_of
 from server.roster.rules import without_zeros
-from server.roster.store import households_like
+from server.roster.store import households_like, keys_in_households, load_names, load_profiles
 
 FIRST = ""  # the `since` of a household's first payer, whom the roster names as its guardian
 
@@ -30,6 +35,7 @@ class NewPayer(Struct, forbid_unknown_fields=True):
     household: Name
     month: Name  # the first month of use that they pay for
     name: Name
+    former_name: Name | None = None  # for the first payer's documents; kept as it is by default
 
 
 class Payers:
@@ -39,7 +45,8 @@ class Payers:
         self._changes: dict[str, list[str]] = {}
         for household, since, name in tx.connection.execute(query):
             self.names[PayerKey(household, since)] = name
-            self._changes.setdefault(household, []).append(since)
+            if since != FIRST:
+                self._changes.setdefault(household, []).append(since)
 
     def on(self, household: str, month: Month | str) -> PayerKey:
         begun = [since for since in self._changes.get(household, ()) if since <= str(month)]
@@ -53,31 +60,90 @@ class Payers:
 def known_households(tx: Transaction, tenant: Tenant, numbers: Collection[str]) -> set[str]:
     """Those that a child has or once had, or that have a ledger."""
     found = households_like(tx, tenant, set(map(without_zeros, numbers))).intersection(numbers)
+    alone = {key: number for number in numbers if (key := only_child(number))}
+    found.update(alone[key] for key in load_names(tx, tenant, alone))
     booked = select(LEDGER_ENTRY.c.household).filter_by(organisation_id=tenant.id)
     for some in chunks(set(numbers) - found, 1_000):
         found.update(tx.connection.scalars(booked.where(LEDGER_ENTRY.c.household.in_(some))))
     return found
 
 
-def refuse_unknown(tx: Transaction, tenant: Tenant, household: str) -> None:
-    if not known_households(tx, tenant, [household]):
-        raise not_found(word("世帯"), household)
+def households_meant(tx: Transaction, tenant: Tenant, typed: Collection[str]) -> dict[str, str]:
+    """A spreadsheet saves 0012 as 12. What fits no household, or several, is left out."""
+    meant = {number: number for number in known_households(tx, tenant, typed)}
+    rest = {number: without_zeros(fold(number)) for number in typed if number not in meant}
+    alike = defaultdict(list)
+    for household in households_like(tx, tenant, set(rest.values())):
+        alike[without_zeros(household)].append(household)
+    return meant | {n: alike[bare][0] for n, bare in rest.items() if len(alike[bare]) == 1}
+
+
+def household_named(tx: Transaction, tenant: Tenant, typed: str) -> str:
+    if not (meant := households_meant(tx, tenant, [typed])):
+        raise not_found(word("世帯"), typed)
+    return meant[typed]
 
 
 def change_payer(tx: Transaction, tenant: Tenant, new: NewPayer) -> PayerKey:
     """The same month again corrects the name."""
     begin_edit(tx, tenant)
-    refuse_unknown(tx, tenant, new.household)
-    payer = PayerKey(new.household, str(Month.parse(new.month)))
+    payer = PayerKey(household_named(tx, tenant, new.household), str(Month.parse(new.month)))
     name = filled(new.name, word("支払者の氏名"))
     old = Payers(tx, tenant).names.get(payer)
     if old is None:
         _refuse_invoiced(tx, tenant, payer)
-    key = {"organisation_id": tenant.id, **payer._asdict()}
-    tx.connection.execute(PAYER.delete().filter_by(**key))
-    tx.connection.execute(PAYER.insert().values(**key, name=name))
-    _note(tx, tenant, payer, old, name)
+    # The roster's guardian is about to change, and the first payer must not take their name.
+    first = PayerKey(payer.household)
+    former = payer_name(tx, tenant, first)
+    for each, before, after in (
+        (first, former, tidy(new.former_name or "") or former),
+        (payer, old, name),
+    ):
+        key = {"organisation_id": tenant.id, **each._asdict()}
+        tx.connection.execute(PAYER.delete().filter_by(**key))
+        tx.connection.execute(PAYER.insert().values(**key, name=after))
+        if before != after:
+            _note(tx, tenant, each, before, after)
     return payer
+
+
+def payer_name(tx: Transaction, tenant: Tenant, payer: PayerKey) -> str:
+    return payer_names(tx, tenant, [payer])[payer]
+
+
+def payer_names(
+    tx: Transaction, tenant: Tenant, payers: Collection[PayerKey]
+) -> dict[PayerKey, str]:
+    given, families = Payers(tx, tenant).names, defaultdict[str, list[Any]](list)
+    today = tenant.zone.day(tx.now_ms)
+    keys = keys_in_households(tx, tenant, {payer.household for payer in payers})
+    keys |= {key for payer in payers if (key := only_child(payer.household))}
+    for child in load_profiles(tx, tenant, keys).values():
+        details = child.details
+        for household in {terms["household"] for terms in child.terms.values()}:
+            # Those who have moved to another household come last.
+            moved = child.terms_on(today)["household"] != household
+            family = families[household_of(household, details["number"])]
+            family.append((moved, details["guardian"], details["name"]))
+    return {
+        payer: given.get(payer)
+        or name_for([each[1:] for each in sorted(families[payer.household], key=itemgetter(0))])
+        or payer.household
+        for payer in payers
+    }
+
+
+def name_for(children: Sequence[tuple[str | None, str]]) -> str:
+    """From each child's guardian and own name."""
+    named = (guardian for guardian, _ in children if guardian)
+    return next(named, f"{children[0][1]} の保護者" if children else "")
+
+
+def only_child(household: str) -> str | None:
+    """The key of the child whose lack of a 世帯番号 this name stands for."""
+    before, _, after = household_of(None, "\0").partition("\0")
+    number = household.removeprefix(before).removesuffix(after)
+    return f"{PersonKind.CHILD}:{number}" if household_of(None, number) == household else None
 
 
 def remove_payer(tx: Transaction, tenant: Tenant, household: str, month: Month) -> None:
@@ -90,6 +156,8 @@ def remove_payer(tx: Transaction, tenant: Tenant, household: str, month: Month) 
     name = tx.connection.scalar(PAYER.delete().filter_by(**key).returning(PAYER.c.name))
     if name is None:
         raise not_found(word("支払者の変更"), f"{household} {month}")
+    if len(Payers(tx, tenant).of(household)) == 1:
+        tx.connection.execute(PAYER.delete().filter_by(**key | {"since": FIRST}))
     tx.publish(tenant, PayerRemoved(payer))
     _note(tx, tenant, payer, name, None)
 

@@ -1,127 +1,108 @@
-"""Drafting a month: one invoice per household."""
+"""The month's three acts: draft, override holds, issue. Each is whole or not at all."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from itertools import chain
 
-from sqlalchemy import func, select
+from msgspec import Struct
 
-from common.attendance.review import review_reasons
-from common.attendance.scope import Days
-from common.attendance.stays import Stay
 from common.calendar import Month
-from common.roster import PersonKind
-from schema.bulk import InsertMany
-from schema.server.billing import CHARGE, INVOICE
-from server.attendance.service import read_stays
+from common.errors import Refusal
+from common.words import say
 from server.audit.chain import note
-from server.bulk.service import finish, lock_organisation, refuse_halfway
+from server.billing.drafting import Drafting, Hold, RunReport
+from server.billing.drafts import next_after
+from server.billing.holds import NewOverride, plan_override
+from server.billing.issuing import issue_steps
+from server.bulk.service import Plan, carry_out
+from server.core.checks import Name, plausible
 from server.core.database import Database
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-from server.fees.plans import load_schedules
-from server.fees.rules import ChildMonth, Held, Line, charges, sure_departure
-from server.roster.store import keys_enrolled, load_profiles
+
+_NAMED_AT_MOST = 10
 
 
-@dataclass(frozen=True)
-class Remark:
-    child: str
-    name: str
-    message: str
+class IssueOrder(Struct, forbid_unknown_fields=True):
+    month: Name
+    due_on: date | None = None
+    total_yen: int | None = None  # of the drafts as they were reviewed; 409 if it is otherwise
 
 
 @dataclass
-class BillingReport:
+class IssueReport:
     month: str
-    invoices: int = 0
-    total_yen: int = 0
-    held: list[Remark] = field(default_factory=list)
-    to_review: list[Remark] = field(default_factory=list)
+    invoices: int
+    total_yen: int
+    due_on: date
+    issued_before: int
+    held: list[Hold]
+    first_number: int | None = None
+    last_number: int | None = None
 
 
-@dataclass
-class _Draft:
-    lines: list[tuple[str, Line]] = field(default_factory=list)
-    held: list[str] = field(default_factory=list)
+async def run_billing(database: Database, tenant: Tenant, month: Month) -> RunReport:
+    """Makes the month's drafts what the facts now say. Issued invoices are left alone."""
+    return await carry_out(database, tenant, lambda tx, t: _saving(Drafting(tx, t, month), t))
 
 
-async def run_billing(database: Database, tenant: Tenant, month: Month) -> BillingReport:
-    """Replaces the month's drafts. The sums are done outside the lock, so taps do not wait."""
-    await finish(database, tenant)
-    report, drafts = await database.study(_draft, tenant, month)
-    await database.write(_save, tenant, month, drafts, report)
-    return report
-
-
-def _draft(
-    tx: Transaction, tenant: Tenant, month: Month
-) -> tuple[BillingReport, dict[str, _Draft]]:
-    refuse_halfway(tx, tenant)
-    schedule_on, zone = load_schedules(tx, tenant), tenant.zone
-    stays: dict[str, list[Stay]] = defaultdict(list)
-    for _, stay in read_stays(tx, tenant, PersonKind.CHILD, Days(month.first, month.last)):
-        stays[stay.person].append(stay)
-
-    report, drafts = BillingReport(str(month)), defaultdict[str, _Draft](_Draft)
-    enrolled_then = keys_enrolled(tx, tenant, month.first, month.last)
-    for key, profile in load_profiles(tx, tenant, {*enrolled_then, *stays}).items():
-        if profile.details["kind"] != PersonKind.CHILD:
-            continue
-        number, name = profile.details["number"], profile.details["name"]
-        spells = list(profile.spells(month.first, month.last))
-        child = ChildMonth(month, spells, stays[key])
-        for stay in child.stays:
-            enrolled = child.terms_on(stay.day) is not None
-            if why := review_reasons(stay, tx.now_ms, zone) if enrolled else "在籍期間の外の利用":
-                counted = enrolled and sure_departure(stay) is not None
-                effect = "退室時刻は料金の計算に使いました" if counted else "料金はかけていません"
-                report.to_review.append(Remark(number, name, f"{stay.day} {why}（{effect}）"))
-        if not spells:
-            continue
-        draft = drafts[spells[-1][2]["household"] or f"（児童 {number}）"]
-        try:
-            draft.lines += [(key, line) for line in charges(child, schedule_on, zone)]
-        except Held as why_held:
-            draft.held.append(f"{number} {name}: {why_held}")
-            report.held.append(Remark(number, name, str(why_held)))
-    ready = [draft for draft in drafts.values() if not draft.held]
-    report.invoices = len(ready)
-    report.total_yen = sum(line.yen for draft in ready for _, line in draft.lines)
-    return report, drafts
-
-
-_INSERT_INVOICES = InsertMany(INVOICE)
-_INSERT_CHARGES = InsertMany(CHARGE)
-
-
-def _save(
-    tx: Transaction, tenant: Tenant, month: Month, drafts: dict[str, _Draft], report: BillingReport
-) -> None:
-    lock_organisation(tx, tenant)
-    totals = select(func.count(INVOICE.c.total_yen), func.sum(INVOICE.c.total_yen))
-    count, yen = tx.connection.execute(
-        totals.filter_by(organisation_id=tenant.id, month=str(month))
-    ).one()
-    note(
-        tx,
-        tenant,
-        "billing.run",
-        month,
-        before={"invoices": count, "total_yen": yen} if count else None,
-        after={"invoices": report.invoices, "total_yen": report.total_yen},
+def _saving(drafting: Drafting, tenant: Tenant) -> Plan[RunReport]:
+    report = drafting.report
+    after = {"invoices": report.invoices, "total_yen": report.total_yen}
+    return Plan(
+        report,
+        drafting.steps(),
+        lambda tx: note(tx, tenant, "billing.run", report.month, after=after),
     )
-    for table in (CHARGE, INVOICE):
-        tx.connection.execute(table.delete().filter_by(organisation_id=tenant.id, month=str(month)))
-    invoices: list[tuple[object, ...]] = []
-    lines = []
-    for household, draft in drafts.items():
-        key = (tenant.id, str(month), household)
-        if draft.held:
-            invoices.append((*key, None, "。".join(draft.held)))
-            continue
-        invoices.append((*key, sum(line.yen for _, line in draft.lines), None))
-        for number, (person, line) in enumerate(draft.lines, 1):
-            what = (line.facility_id, line.item, line.yen, line.explanation)
-            lines.append((*key, number, person, *what))
-    _INSERT_INVOICES(tx.connection, invoices)
-    _INSERT_CHARGES(tx.connection, lines)
+
+
+async def override_holds(database: Database, tenant: Tenant, new: NewOverride) -> RunReport:
+    await carry_out(database, tenant, partial(plan_override, new))
+    return await run_billing(database, tenant, Month.parse(new.month))
+
+
+async def issue_month(database: Database, tenant: Tenant, order: IssueOrder) -> IssueReport:
+    """Issues the drafts only if they are still right; otherwise renews them, and refuses."""
+    outcome = await carry_out(database, tenant, partial(_plan_issue, order))
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
+
+
+def _plan_issue(order: IssueOrder, tx: Transaction, tenant: Tenant) -> Plan[IssueReport | Refusal]:
+    month, today = Month.parse(order.month), tenant.zone.day(tx.now_ms)
+    if today < month.first:
+        raise Refusal(
+            "bad_month", say("{month} はまだ始まっていないため、発行できません", month=month)
+        )
+    if order.due_on and plausible(order.due_on) < today:
+        raise Refusal("bad_date", say("支払期限は、今日以降の日にしてください"))
+    drafting = Drafting(tx, tenant, month)
+    run, due_on = drafting.report, order.due_on or drafting.settings.due_after(today)
+    if not drafting.stored and not run.issued_before:
+        message = say("{month} の下書きがありません。先に下書きを作ってください", month=month)
+        raise Refusal("not_found", message)
+    if changed := drafting.changed_since_review():
+        saving = _saving(drafting, tenant)
+        return Plan(_outdated(changed), saving.steps, saving.on_commit)
+    if run.invoices and order.total_yen not in (None, run.total_yen):
+        raise Refusal("stale", say("下書きが作り直されています。開き直して、確かめてください"))
+    first, ready = next_after(tx, tenant, "number"), (d for d in drafting.drafts if not d.held)
+    report = IssueReport(
+        run.month, run.invoices, run.total_yen, due_on, run.issued_before, run.held
+    )
+    if run.invoices:
+        report.first_number, report.last_number = first, first + run.invoices - 1
+    return Plan(report, chain(drafting.steps(), issue_steps(tx, tenant, ready, due_on)))
+
+
+def _outdated(households: list[str]) -> Refusal:
+    message = say(
+        "下書きの後で {count:,}世帯の請求が変わったため、何も発行していません（{households}）。"
+        "下書きは作り直しました。確かめてから、もう一度発行してください",
+        count=len(households),
+        households="、".join(households[:_NAMED_AT_MOST])
+        + "…" * (len(households) > _NAMED_AT_MOST),
+    )
+    return Refusal("stale", message)

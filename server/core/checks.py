@@ -17,6 +17,10 @@ Name = Annotated[str, Meta(max_length=100, pattern=ONE_LINE)]
 Reason = Annotated[str, Meta(min_length=1, max_length=200, pattern=ONE_LINE)]
 
 
+class Why(msgspec.Struct, forbid_unknown_fields=True):
+    reason: Reason
+
+
 def version_of(state: object) -> str:
     """Changes whenever the thing does, whoever changed it and how."""
     canonical = msgspec.json.encode(msgspec.to_builtins(state, str_keys=True), order="sorted")

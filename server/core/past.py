@@ -9,3 +9,4 @@ class PastChanged(NamedTuple):
     first: date
     last: date
     people: Collection[str] | None = None  # None: anyone
+    households: Collection[str] = ()  # whose other children's fees may have changed too

@@ -39,6 +39,10 @@ class ImportOptions:
         if self.starts:
             raise Refusal("bad_option", say("この種類の取り込みでは、適用開始日を指定できません"))
 
+    def refuse_facility(self) -> None:
+        if self.facility:
+            raise Refusal("bad_option", say("この種類の取り込みでは、施設を指定できません"))
+
 
 @dataclass
 class ImportReport:

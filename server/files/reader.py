@@ -175,7 +175,7 @@ def _find_headings(data: bytes, table: Table) -> tuple[int, list[str], Rows]:
                 raise
             rows = _raising(unreadable)
         names = [{squeezed(cell) for cell in cells if len(cell) < 100} for _, cells in top]
-        complete += any(required <= each for each in names)
+        complete += any(required <= each and len(known & each) > (not required) for each in names)
         for index, (line, cells) in enumerate(top):
             if (score := len(known & names[index])) > best_score:
                 best_score, best = score, (line, cells, chain(top[index + 1 :], rows))
@@ -184,7 +184,7 @@ def _find_headings(data: bytes, table: Table) -> tuple[int, list[str], Rows]:
             "bad_file", say("同じ見出しのシートが複数あります。1枚ずつ取り込んでください")
         )
     if best is None:
-        needed = "、".join(column.heading for column in table.columns if column.required)
+        needed = "、".join(c.heading for c in table.columns if c.required or not required)
         cause = say("見出しの行が見つかりません") if data.strip() else say("ファイルが空です")
         raise Refusal(
             "bad_file", say("{cause}。必要な見出し: {needed}", cause=cause, needed=needed)

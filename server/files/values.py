@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
-from datetime import date, time
+from contextlib import suppress
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import TypeVar
 
 from common.attendance.review import EARLY_HOURS
+from common.calendar import Month
 from common.errors import quoted
 from common.japanese import fold, katakana
 from common.opening import ENGLISH_WEEK, WEEK
@@ -103,6 +105,37 @@ def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
         )
 
     return parse
+
+
+def signed_yen(most: int) -> Callable[[str], int]:
+    """Ledgers write a negative amount as -500, ▲500, △500 or (500)."""
+    amount = whole(0, most, "円", "¥", "\\")
+
+    def parse(cell: str) -> int:
+        sign = re.fullmatch(r"[¥\\]?[-−‐ー▲△](.+)|\((.+)\)", squeezed(cell))
+        try:
+            return -amount(sign[1] or sign[2]) if sign else amount(cell)
+        except ValueError:
+            message = say(
+                "{cell}は {most:,}円までの金額ではありません", cell=quoted(cell), most=most
+            )
+            raise ValueError(message) from None
+
+    return parse
+
+
+def month(cell: str) -> Month:
+    """A spreadsheet turns 2026-06 into the first of that month, which it shows as Jun-26."""
+    typed = squeezed(cell)
+    with suppress(ValueError):
+        typed = f"{datetime.strptime(typed, '%b-%y').date():%Y-%m}"  # noqa: DTZ007 (no instant)
+    for first in (typed, f"{typed.removesuffix('分').removesuffix('月')}-1", f"{typed}01"):
+        with suppress(ValueError):
+            if 2000 <= (found := day(first)).year < 2099:
+                return Month.of(found)
+    raise ValueError(
+        say("{cell}は月として読めません。2026-06 の形で書いてください", cell=quoted(cell))
+    )
 
 
 def day(cell: str) -> date:

@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from common.calendar import ONE_DAY, school_year
@@ -129,6 +129,18 @@ class Profile:
                     first = day
             if first <= last:
                 yield first, last, self.terms_on(first)
+
+    def differs_from(self, other: "Profile | None") -> date | None:
+        """The first day on which the two are not enrolled alike, or not equally old."""
+        if other is None or other.details["born"] != self.details["born"]:
+            return min([*self.enrolments, *(other.enrolments if other else ())], default=None)
+        never = (date.max, date.max, None)
+        for mine, theirs in zip_longest(self.spells(), other.spells(), fillvalue=never):
+            if (mine[0], mine[2]) != (theirs[0], theirs[2]):
+                return min(mine[0], theirs[0])
+            if mine[1] != theirs[1]:
+                return min(mine[1], theirs[1])
+        return None
 
     def terms_on(self, day: date) -> Values:
         """An exemption that has run out is gone from these."""

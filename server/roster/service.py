@@ -27,6 +27,7 @@ from server.accounts.service import close_accounts_of
 from server.audit.chain import note
 from server.bulk.service import chunks
 from server.core.facilities import facility_codes
+from server.core.past import PastChanged
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.roster.pins import save_pin
@@ -132,9 +133,21 @@ def save_profiles(
         terms["facility_id"] for profile in stored.values() for terms in profile.terms.values()
     }
     publish_members(tx, tenant, facilities, profiles)
+    _tell_of_past(tx, tenant, profiles, stored)
     for profile in profiles:
         if profile.key in left and profile.details["kind"] == PersonKind.STAFF:
             save_pin(tx, tenant, profile, None, tx.now_ms)
+
+
+def _tell_of_past(
+    tx: Transaction, tenant: Tenant, profiles: Sequence[Profile], stored: dict[str, Profile]
+) -> None:
+    children = (p for p in profiles if p.details["kind"] == PersonKind.CHILD)
+    since = {p.key: day for p in children if (day := p.differs_from(stored.get(p.key)))}
+    both = (p for p in (*profiles, *stored.values()) if p.key in since)
+    households = {terms["household"] for p in both for terms in p.terms.values()} - {None}
+    if since:
+        tx.publish(tenant, PastChanged(min(since.values()), date.max, since, households))
 
 
 def _write(

@@ -48,7 +48,7 @@ _CARDS = _by_name(CARD_HOLDING, "person", "person", "card", "from_ms", "until_ms
 _NAMED = _by_name(PERSON, "key", "key", "public_id", "number", "name")
 _NUMBERED = _by_name(PERSON, "bare_number", "key")
 _HOLDERS = _by_name(CARD_HOLDING, "card", "person")
-_HOUSEHOLDS = _by_name(SPELL, "bare_household", "household")
+_HOUSEHOLDS = _by_name(SPELL, "bare_household", "household", "person")
 
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
@@ -89,7 +89,13 @@ def keys_holding(tx: Transaction, tenant: Tenant, cards: Collection[str]) -> set
 
 
 def households_like(tx: Transaction, tenant: Tenant, bare_numbers: Collection[str]) -> set[str]:
-    return {household for (household,) in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+    return {household for household, _ in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+
+
+def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[str]) -> set[str]:
+    """Everyone who is or ever was in one of them."""
+    rows = _rows(tx, tenant, _HOUSEHOLDS, set(map(without_zeros, households)))
+    return {key for household, key in rows if household in households}
 
 
 def keys_enrolled(

@@ -104,6 +104,7 @@ def upgrade() -> None:
         "billing_month",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("month", sa.String(), nullable=False),
+        sa.Column("billed_yen", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organisation_id"], ["organisation.id"], name=op.f("fk_billing_month_organisation_id")
         ),
@@ -543,13 +544,13 @@ def upgrade() -> None:
         sa.Column("since", sa.String(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
         sa.Column("children", sa.String(), nullable=False),
-        sa.Column("search", sa.String(), nullable=False),
         sa.Column("facility_id", sa.Integer(), nullable=True),
         sa.Column("total_yen", sa.Integer(), nullable=True),
         sa.Column("held", sa.String(), nullable=True),
         sa.Column("remarks", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("cancels", sa.Integer(), nullable=True),
+        sa.Column("search", sa.String(), nullable=False),
         sa.Column("cancelled", sa.Boolean(), nullable=False),
         sa.Column("number", sa.Integer(), nullable=True),
         sa.Column("issued_on", sa.Date(), nullable=True),
@@ -580,7 +581,10 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("organisation_id", "id", name=op.f("pk_invoice")),
         sa.UniqueConstraint(
-            "number", "organisation_id", name=op.f("uq_invoice_number_organisation_id")
+            "cancels", "organisation_id", name=op.f("uq_invoice_cancels_organisation_id")
+        ),
+        sa.UniqueConstraint(
+            "organisation_id", "number", name=op.f("uq_invoice_organisation_id_number")
         ),
     )
     with op.batch_alter_table("invoice", schema=None) as batch_op:
@@ -1109,6 +1113,13 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("open_yen <> 0"),
             postgresql_where=sa.text("open_yen <> 0"),
+        )
+        batch_op.create_index(
+            "ix_ledger_entry_write_off",
+            ["organisation_id", "invoice_id"],
+            unique=False,
+            sqlite_where=sa.text("kind = 'write_off'"),
+            postgresql_where=sa.text("kind = 'write_off'"),
         )
 
     op.create_table(

@@ -10,6 +10,7 @@ from server.app.audit.api import FILTERED, Wanted
 from server.audit.actions import ACTIONS
 from server.audit.chain import SERVER
 from server.audit.entries import list_entries
+from server.billing import ledger, settings
 from server.calendar.books import BOOKS
 from server.calendar.days import KINDS
 from server.core.facilities import places
@@ -46,13 +47,24 @@ _FIELDS = {column.field: column.heading for column in _COLUMNS} | {
     "schedule": word("料金表"),
     "invoices": word("請求の件数"),
     "total_yen": word("合計（円）"),
+    "month": word("利用月"),
+    "item": word("項目"),
+    "yen": word("金額"),
+    "tax_percent": word("消費税率"),
+    "invoice": word("請求番号"),
+    "method": word("方法"),
+    "day": word("日付"),
+    "due_on": word("支払期限"),
+    "holds": word("保留の理由"),
+    **settings.FIELDS,
     "promoted": word("進級"),
     "leaving": word("卒所"),
     "left_alone": word("そのまま"),
     "entries": word("記録の数"),
 }
+_NAMED = (ROLES, STATES, KINDS, ledger.KINDS, ledger.METHODS)
 _VALUES: dict[str, str] = {
-    **{str(value): name for names in (ROLES, STATES, KINDS) for value, name in names.items()},
+    **{str(value): name for names in _NAMED for value, name in names.items()},
     COMMAND_LINE: word("コマンド"),
     SERVER: word("サーバー"),
     "club": word("学童"),

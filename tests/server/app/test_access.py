@@ -16,8 +16,13 @@ ANYONE = {("GET", "/health"), ("POST", "/v1/tokens"), ("POST", "/v1/password-res
 OWN = re.compile("/v1/(me|tokens)")
 KIOSKS_OWN = ("/v1/sync/push", "/v1/sync/pull")
 SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
+ADMINS_FILES = (
+    *("audit", "plan", "balances", "extras", "charges", "drafts", "invoices", "ageing"),
+    *("town-share", "bookkeeping"),
+)
 
 VERSIONED = {"version": "?"}  # filled in from a GET
+JUNE, WHY = {"month": "2026-06"}, {"reason": "確認"}
 DAY = "/v1/facilities/{facility}/attendance/{day}/{person}"
 # The least role that may, and a request about facility AA that works for it.
 API = {
@@ -96,7 +101,30 @@ API = {
     ("GET", "/v1/kiosks"): ("manager",),
     ("POST", "/v1/kiosks"): ("manager", {"facility": "AA"}),
     ("DELETE", "/v1/kiosks/{kiosk}"): ("manager",),
-    ("POST", "/v1/billing/runs"): ("admin", {"month": "2026-06"}),
+    ("GET", "/v1/billing/settings"): ("admin",),
+    ("PUT", "/v1/billing/settings"): ("admin", VERSIONED | {"due_day": 27}),
+    ("POST", "/v1/billing/extras"): (
+        "admin",
+        JUNE | WHY | {"item": "遠足代", "yen": 500, "facilities": ["AA", "AB"]},
+    ),
+    ("GET", "/v1/billing/extras"): ("admin",),
+    ("DELETE", "/v1/billing/extras"): ("admin", None, "month=2026-06&item=遠足代&child=0001"),
+    ("POST", "/v1/billing/runs"): ("admin", JUNE),
+    ("POST", "/v1/billing/overrides"): ("admin", JUNE | WHY | {"households": ["H1"]}),
+    ("POST", "/v1/billing/issues"): ("admin", JUNE),
+    ("GET", "/v1/billing/summary"): ("admin",),
+    ("GET", "/v1/billing/collections"): ("admin",),
+    ("GET", "/v1/billing/ageing"): ("admin",),
+    ("GET", "/v1/invoices"): ("admin",),
+    ("GET", "/v1/invoices/{invoice}"): ("admin",),
+    ("POST", "/v1/ledger/payments"): ("admin", {"invoice": 1, "yen": 9000, "method": "cash"}),
+    ("POST", "/v1/ledger/refunds"): ("admin", {"invoice": 1, "yen": 100, "method": "cash"}),
+    ("POST", "/v1/ledger/reversals"): ("admin", WHY | {"entry": 4}),
+    ("POST", "/v1/ledger/write-offs"): ("admin", WHY | {"invoice": 2}),
+    ("POST", "/v1/billing/cancellations"): ("admin", WHY | {"invoice": 1}),
+    ("GET", "/v1/ledger"): ("admin", None, "household=H1"),
+    ("POST", "/v1/ledger/payers"): ("admin", {"household": "H1", "month": "2026-08", "name": "親"}),
+    ("DELETE", "/v1/ledger/payers"): ("admin", None, "household=H1&month=2026-08"),
     ("GET", "/v1/imports"): ("manager",),
     ("POST", "/v1/imports/{kind}"): (
         "manager",
@@ -215,7 +243,7 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
             assert not [
                 each for each in SECRETS if each in reply.text and each not in str(request)
             ], path
-            if re.search("{(facility|person|row|visit|kiosk|login|household)}", path):
+            if re.search("{(facility|person|row|visit|invoice|kiosk|login|household)}", path):
                 assert reply.status_code in (403, 404), (outsider, path)
         done = [each["action"] for each in await office.log(limit=200) if each not in before]
         assert set(done) <= {"export"}, (path, done)
@@ -284,13 +312,13 @@ async def test_a_manager_gets_only_their_own_facilitys_rows_from_every_file(offi
     await office.bill()
     for kind in EXPORTERS:
         reply = await neighbour.get(f"/v1/exports/{kind}?month=2026-06")
-        assert reply.status_code == (403 if kind in ("charges", "drafts", "audit") else 200), kind
+        assert reply.status_code == (403 if kind in ADMINS_FILES else 200), kind
         assert not [each for each in (*SECRETS, "AA,") if each in reply.text], kind
     before = await office.log()
     for kind in IMPORTERS:
         data = (await office.api.get(f"/v1/exports/{kind}?facility=AA")).content
         data = FILES["children"].replace("AA,", "AB,") if kind == "children" else data
         reply = await neighbour.post(f"/v1/imports/{kind}", content=data)
-        assert reply.status_code == (403 if kind in ("facilities", "plan") else 400), kind
+        assert reply.status_code == (403 if kind in (*ADMINS_FILES, "facilities") else 400), kind
         assert not [each for each in SECRETS if each in reply.text], kind
     assert {each["action"] for each in await office.log() if each not in before} == {"export"}

@@ -1,0 +1,127 @@
+from collections import Counter
+from datetime import date
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from server.billing.settings import Settings
+from server.billing.settlement import Entry, settle
+from tests.server.billing.books import AUGUST, JULY, JUNE
+
+
+async def statuses(books, **params):
+    return [each["status"] for each in await books.invoices(**params)]
+
+
+async def test_payments_credit_refunds_and_arrears_always_balance(office, books):
+    await books.close()
+    version = (await office.get("/v1/ledger", household="H1"))["version"]
+    assert (await books.pay(500, household="H1", version=version))["balance_yen"] == 1500
+    await books.pay(500, household="H1", version=version, expect="stale")
+    await books.pay(1, household="H2", invoice=1, expect="bad_request")
+    await books.pay(1, household="H1", day="2026-12-01", expect="bad_date")
+    await books.pay(1, "refunds", household="H1", expect="bad_request")
+    await books.pay(12_000, household="H2", method="transfer")
+    await books.pay(1000, "refunds", household="H2")
+    assert await statuses(books) == ["invoiced", "paid"]
+
+    office.move_to("13:00", 130)
+    assert await books.close(JULY) == {"H1": 2500, "H2": 5500}
+    assert (await books.detail("H1", JULY))["carried_yen"] == 1500
+    assert await books.unpaid() == [1500, 0, 2500, 0]
+    assert await statuses(books, household="H1") == ["overdue", "invoiced"]
+    ageing = await office.export("ageing", "世帯番号", "期限内", "1〜30日", "前受額", "残高")
+    assert ageing == [("H1", "2500", "1500", "0", "4000"), ("H2", "0", "0", "500", "-500")]
+
+    mistake = await books.pay(2500, invoice=3)
+    assert await books.unpaid() == [1500, 0, 0, 0]
+    await books.post("ledger/reversals", entry=mistake["entry"], reason="別の世帯")
+    await books.post("ledger/reversals", "stale", entry=mistake["entry"], reason="再")
+    await books.post("ledger/write-offs", invoice=1, reason="転居先不明")
+    await books.post("billing/cancellations", "in_use", invoice=1, reason="誤り")
+    assert await statuses(books, household="H1") == ["written_off", "invoiced"]
+    (payer,) = (await office.get("/v1/ledger", household="H1"))["payers"]
+    assert [line["balance_yen"] for line in payer["lines"]] == [2000, 1500, 4000, 1500, 4000, 2500]
+    chart = (await office.get("/v1/billing/collections", month=JULY))[-2:]
+    assert [tuple(each.values())[1:] for each in chart] == [
+        (7000, 5500, 0, 1500),
+        (8000, 5500, 2500, 0),
+    ]
+
+    accounts = Counter()
+    for debit, credit, yen in await office.export(
+        "bookkeeping", "借方勘定科目", "貸方勘定科目", "金額"
+    ):
+        accounts.update({debit: int(yen), credit: -int(yen)})
+    assert accounts == {
+        "売掛金": 2000,
+        "売上高": -15_000,
+        "現金": -500,
+        "普通預金": 12_000,
+        "貸倒損失": 1500,
+    }
+
+
+async def test_when_a_family_splits_old_invoices_stay_with_their_payer(office, books):
+    await office.change("0001", guardian="髙木 誠")
+    await books.close()
+    await books.post("ledger/payers", "in_use", household="H1", month=JUNE, name="森 香")
+    await books.post("ledger/payers", household="H1", month=JULY, name="森 香")
+    await office.change("0001", guardian="森 香")
+    await office.change("0002", household="H3", from_="2026-07-01")
+    await books.attend("0002", JUNE, "18:00")
+    await books.attend("0002", JULY, "18:00", "18:00")
+    assert await books.close(JULY) == {"H1": 800, "H12026-07": 2500, "H2": 5500, "H3": 1600}
+    await books.pay(100, household="H1", expect="bad_request")
+    await books.pay(3000, household="H1", payer=JULY)
+    payers = (await office.get("/v1/ledger", household="H1"))["payers"]
+    assert [(p["name"], p["balance_yen"]) for p in payers] == [("髙木 誠", 2800), ("森 香", -500)]
+    await office.call("DELETE", "/v1/ledger/payers", household="H1", month=JULY, expect="in_use")
+
+
+async def test_moving_in(office, books):
+    async def start(month, expect=None):
+        settings = await office.get("/v1/billing/settings") | {"first_month": month}
+        await office.call("PUT", "/v1/billing/settings", settings, expect=expect)
+
+    await start(JULY)
+    await books.post("billing/runs", "bad_month", month=JUNE)
+    file = "世帯番号,児童番号,未収額,前受額,利用月\nH1,,3000,,2026年4月\nH1,,1000,,\n,3,,6000,\n"
+    assert [(await office.load("balances", file))["added"] for _ in range(2)] == [2, 0]
+    faults = await office.faults("balances", file + "H9,,1,,\nH2,0001,1,,\nH1,,5,,\n,,1,,")
+    assert [line for line, *_ in faults] == [5, 6, 7, 8]
+    await books.attend("0001", JUNE, "18:00")
+    assert await books.close(JULY) == {"H1": 2500, "H2": 5500}
+    assert await books.unpaid() == [3000, 1000, 0, 2500, 0]
+    await start(AUGUST, "in_use")
+
+    assert (await office.load("balances", file.replace("3000", "2000")))["changed"] == 1
+    assert await books.unpaid() == [0, 1000, 0, 2500, 0, 0, 2000]
+    assert {row[0] for row in await office.export("bookkeeping", "請求番号")} == {"4", "5"}
+
+
+@given(st.lists(st.tuples(st.integers(-9, 9), st.sampled_from([None, 1, 2]), st.booleans())))
+def test_what_is_open_sums_to_the_balance_and_never_both_ways(rows):
+    entries = []
+    for yen, invoice, undone in rows:
+        entries.append(Entry(len(entries) + 1, yen, invoice, None))
+        if undone:
+            entries.append(Entry(len(entries) + 1, -yen, invoice, len(entries)))
+    left, balance = settle(entries), sum(entry.yen for entry in entries)
+    assert sum(left.values()) == balance
+    assert sum(map(abs, left.values())) == abs(balance)
+    assert all(min(0, e.yen) <= left[e.id] <= max(0, e.yen) for e in entries)
+
+
+@pytest.mark.parametrize(
+    ("due_day", "issued", "due"),
+    [
+        (31, "02-01", "02-28"),
+        (31, "01-25", "02-28"),
+        (27, "07-20", "07-27"),
+        (10, "07-04", "08-10"),
+    ],
+)
+def test_an_invoice_leaves_a_week_to_pay(due_day, issued, due):
+    assert str(Settings(due_day=due_day).due_after(date.fromisoformat(f"2026-{issued}")))[5:] == due
