@@ -31,6 +31,8 @@ from server.core.database import Database
 from server.core.rights import Right
 from server.facilities import api as facilities
 from server.facilities import pages as facilities_pages
+from server.fees import api as fees
+from server.fees import pages as fees_pages
 from server.overview import api as overview
 from server.overview import pages as overview_pages
 from server.promotion import api as promotion
@@ -58,6 +60,7 @@ _API = {
     "calendar": calendar.ROUTES,
     "visits": visits.ROUTES,
     "school year": promotion.ROUTES,
+    "fees": fees.ROUTES,
     "kiosks": kiosks_api.ROUTES,
     "billing": billing.ROUTES,
     "files": files.ROUTES,
@@ -66,6 +69,7 @@ _API = {
 _CONSOLE = [
     *(*web.PAGES, *accounts_pages.PAGES, *admin_pages.PAGES, *overview_pages.PAGES),
     *(*facilities_pages.PAGES, *roster_pages.PAGES, *attendance_pages.PAGES),
+    *fees_pages.PAGES,
     *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
     *(*files_pages.PAGES, *audit_pages.PAGES),
 ]

@@ -1,8 +1,10 @@
-"""Importing fee schedules, and finding the one in force."""
+"""The stored fee schedules: listing, saving, importing and removing them."""
 
+from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
+from typing import Annotated, Any
 
 import msgspec
 from sqlalchemy import select
@@ -11,77 +13,159 @@ from common.errors import Refusal, quoted
 from common.words import say, word
 from schema.server.billing import FEE_SCHEDULE
 from server.audit.chain import note
-from server.bulk.service import Plan
-from server.core.facilities import Place, place_of
+from server.bulk.service import Plan, begin_edit
+from server.core.checks import Name, not_found, refuse_stale, version_of
+from server.core.facilities import Place, place_of, places
+from server.core.paging import Page, Window
+from server.core.past import PastChanged
 from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-from server.fees.rules import ScheduleOn
-from server.fees.schedule import Schedule, parse_schedule
+from server.fees.reading import parse_schedule
+from server.fees.rules import Schedules
 from server.files.cells import text_of
 from server.files.kinds import Importer, ImportOptions, ImportReport
 
+_stored = lru_cache(maxsize=256)(parse_schedule)  # each billed month asks for them all again
+
+
+def shipped_schedules() -> dict[str, bytes]:
+    examples = files("server.fees").joinpath("examples").iterdir()
+    return dict(sorted((file.name.removesuffix(".toml"), file.read_bytes()) for file in examples))
+
 
 def shipped_schedule(name: str | None) -> bytes:
-    shipped = {
-        file.name.removesuffix(".toml"): file
-        for file in files("server.fees").joinpath("examples").iterdir()
-    }
+    shipped = shipped_schedules()
     if name not in shipped:
         cause = (
             say("料金表{name}はありません", name=quoted(name))
             if name
             else say("料金表の名前が必要です")
         )
-        raise Refusal("not_found", f"{cause}（{'、'.join(sorted(shipped))}）")
-    return shipped[name].read_bytes()
+        raise Refusal("not_found", f"{cause}（{'、'.join(shipped)}）")
+    return shipped[name]
 
 
-def schedule_text(data: bytes) -> str:
-    return text_of(data).replace("\r\n", "\n").replace("\r", "\n")
+def examples() -> list[tuple[str, str, str]]:
+    """Each one's name, title, and the second line of its opening comment, which says what it is."""
+    texts = {name: data.decode() for name, data in shipped_schedules().items()}
+    return [
+        (name, _stored(text).head.name, text.split("\n")[1].removeprefix("# "))
+        for name, text in texts.items()
+    ]
+
+
+def schedule_text(data: bytes | str) -> str:
+    text = text_of(data) if isinstance(data, bytes) else data
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@dataclass(frozen=True)
+class FeeSchedule:
+    id: int
+    version: str
+    facility: str | None  # None: every facility without one of its own
+    starts: date
+    name: str
+    plans: list[str]
+    toml: str
+
+
+class NewSchedule(msgspec.Struct, forbid_unknown_fields=True):
+    toml: str
+    facility: Name | None = None
+    version: Annotated[
+        Name | None, msgspec.Meta(description="Of the schedule with the same start, to replace it")
+    ] = None
+
+
+def _rows(tx: Transaction, tenant: Tenant, **where: Any) -> list[Any]:
+    query = select(FEE_SCHEDULE).filter_by(organisation_id=tenant.id, **where)
+    return list(tx.connection.execute(query.order_by(FEE_SCHEDULE.c.starts.desc(), "id")))
+
+
+def load_schedules(tx: Transaction, tenant: Tenant) -> Schedules:
+    return Schedules(
+        [(row.facility_id, row.starts, _stored(row.toml)) for row in _rows(tx, tenant)]
+    )
+
+
+def _shown(tx: Transaction, tenant: Tenant, **where: Any) -> list[FeeSchedule]:
+    codes: dict[int | None, str | None] = {None: None}
+    codes |= {place.id: place.code for place in places(tx, tenant)}
+    return [
+        FeeSchedule(row.id, version_of(row.toml), code, row.starts, head.name, head.plans, row.toml)
+        for row in _rows(tx, tenant, **where)
+        if row.facility_id in codes
+        for code, head in [(codes[row.facility_id], _stored(row.toml).head)]
+    ]
+
+
+def list_schedules(tx: Transaction, tenant: Tenant, window: Window) -> Page[FeeSchedule]:
+    """The latest start first."""
+    return window.cut(_shown(tx, tenant))
+
+
+def schedule_numbered(tx: Transaction, tenant: Tenant, number: int) -> FeeSchedule:
+    if not (found := _shown(tx, tenant, id=number) if 0 < number < 2**31 else []):
+        raise not_found(word("料金表"), number)
+    return found[0]
 
 
 class SaveSchedule(msgspec.Struct):
     facility: Place | None
     starts: date
-    toml: str
+    toml: str | None  # None removes it
+
+    @property
+    def key(self) -> dict[str, Any]:
+        return {"facility_id": self.facility.id if self.facility else None, "starts": self.starts}
 
 
-def _plan(
-    tx: Transaction, tenant: Tenant, data: bytes, options: ImportOptions
-) -> Plan[ImportReport]:
-    schedule = parse_schedule(text := schedule_text(data))
-    if options.starts not in (None, schedule.starts):
-        raise Refusal(
-            "bad_option",
-            say(
-                "料金表の開始日は、ファイルの starts（{starts}）で指定してください",
-                starts=schedule.starts,
-            ),
+def step_for(tx: Transaction, tenant: Tenant, text: str, facility: str | None) -> SaveSchedule:
+    place = place_of(tx, tenant, facility) if facility else None
+    return SaveSchedule(place, parse_schedule(text).head.starts, text)
+
+
+def replaced_by(tx: Transaction, tenant: Tenant, step: SaveSchedule) -> FeeSchedule | None:
+    return next(iter(_shown(tx, tenant, **step.key)), None)
+
+
+def save_schedule(tx: Transaction, tenant: Tenant, new: NewSchedule) -> FeeSchedule:
+    """One with another start is added beside the old, which goes on pricing its own days."""
+    begin_edit(tx, tenant)
+    step = step_for(tx, tenant, schedule_text(new.toml), new.facility)
+    old = replaced_by(tx, tenant, step)
+    if old and old.toml == step.toml:
+        return old
+    if old and new.version is None:
+        message = say(
+            "{starts} からの料金表は、すでにあります。それを開いて直すか、starts を変えてください",
+            starts=step.starts,
         )
-    facility = place_of(tx, tenant, options.facility) if options.facility else None
-    step = SaveSchedule(facility, schedule.starts, text)
-    old = tx.connection.scalar(select(FEE_SCHEDULE.c.toml).filter_by(**_key(tenant, step)))
-    report = ImportReport()
-    report.count(new=old is None, changed=old != text)
-    if report.changed:
-        report.notices.append(
-            say("{starts} から始まる料金表を置き換えます", starts=schedule.starts)
-        )
-    return Plan(report, [step] if old != text else [])
+        raise Refusal("already_exists", message)
+    if old and new.version:
+        refuse_stale(new.version, old.toml)
+    apply_step(tx, tenant, step)
+    return _shown(tx, tenant, **step.key)[0]
 
 
-def _key(tenant: Tenant, step: SaveSchedule) -> dict[str, object]:
-    at = step.facility.id if step.facility else None
-    return {"organisation_id": tenant.id, "facility_id": at, "starts": step.starts}
+def remove_schedule(tx: Transaction, tenant: Tenant, number: int) -> None:
+    begin_edit(tx, tenant)
+    old = schedule_numbered(tx, tenant, number)
+    place = place_of(tx, tenant, old.facility) if old.facility else None
+    apply_step(tx, tenant, SaveSchedule(place, old.starts, None))
 
 
 def apply_step(tx: Transaction, tenant: Tenant, step: SaveSchedule) -> None:
-    key = _key(tenant, step)
-    old = tx.connection.scalar(
-        FEE_SCHEDULE.delete().filter_by(**key).returning(FEE_SCHEDULE.c.toml)
-    )
-    tx.connection.execute(FEE_SCHEDULE.insert().values(**key, toml=step.toml))
+    key = step.key | {"organisation_id": tenant.id}
+    old = tx.connection.scalar(select(FEE_SCHEDULE.c.toml).filter_by(**key))
+    if step.toml is None:
+        tx.connection.execute(FEE_SCHEDULE.delete().filter_by(**key))
+    elif old is None:
+        tx.connection.execute(FEE_SCHEDULE.insert().values(**key, toml=step.toml))
+    else:
+        tx.connection.execute(FEE_SCHEDULE.update().filter_by(**key).values(toml=step.toml))
     note(
         tx,
         tenant,
@@ -89,29 +173,27 @@ def apply_step(tx: Transaction, tenant: Tenant, step: SaveSchedule) -> None:
         step.starts,
         facility=step.facility.code if step.facility else "",
         before={"schedule": old} if old else None,
-        after={"schedule": step.toml},
+        after={"schedule": step.toml} if step.toml else None,
     )
+    # Yearly fees and seasons carry its effect past the start of the next schedule.
+    tx.publish(tenant, PastChanged(step.starts, date.max))
 
 
-def load_schedules(tx: Transaction, tenant: Tenant) -> ScheduleOn:
-    query = select(FEE_SCHEDULE).filter_by(organisation_id=tenant.id)
-    rows = tx.connection.execute(query.order_by(FEE_SCHEDULE.c.starts.desc())).all()
-    if not rows:
-        raise Refusal(
-            "no_schedule", say("料金表がありません。先に okaeri import plan を実行してください")
+def _plan(
+    tx: Transaction, tenant: Tenant, data: bytes, options: ImportOptions
+) -> Plan[ImportReport]:
+    step = step_for(tx, tenant, schedule_text(data), options.facility)
+    if options.starts not in (None, step.starts):
+        message = say(
+            "料金表の開始日は、ファイルの starts（{starts}）で指定してください", starts=step.starts
         )
-    # A facility's own schedule comes before the shared one, however new that is.
-    schedules = [
-        (row.facility_id, parse_schedule(row.toml))
-        for row in sorted(rows, key=lambda row: row.facility_id is None)
-    ]
-
-    @cache
-    def schedule_on(facility_id: int, day: date) -> Schedule | None:
-        usable = (s for at, s in schedules if at in (None, facility_id) and s.starts <= day)
-        return next(usable, None)
-
-    return schedule_on
+        raise Refusal("bad_option", message)
+    old, report = replaced_by(tx, tenant, step), ImportReport()
+    changed = old is None or old.toml != step.toml
+    report.count(new=old is None, changed=changed)
+    if report.changed:
+        report.notices.append(say("{starts} から始まる料金表を置き換えます", starts=step.starts))
+    return Plan(report, [step] if changed else [])
 
 
 IMPORTER = Importer(word("料金表"), Right.BILLING, _plan, shipped_schedule)

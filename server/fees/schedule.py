@@ -1,23 +1,53 @@
-"""A fee schedule: a dated TOML file of a few general kinds of rule."""
+"""What a fee schedule can say: fees, caps, discounts and a town's share, each with conditions."""
 
-import re
-import tomllib
+from collections.abc import Callable
 from datetime import date, time
-from itertools import combinations
+from enum import StrEnum
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from common.errors import Fault, Refusal, quoted
+from common.events import MealKind
 from common.japanese import tidy
-from common.words import say, word
+from common.notes import MEALS
+from common.words import say
+from server.fees.lines import CATEGORIES, Category
 from server.files import values
 
-MAX_CHARACTERS = 100_000
+NO_EXEMPTION = "なし"
+LAST_CHILD = 99
 
 
-def _from_text(parse: Any) -> BeforeValidator:
+class DayRate(StrEnum):
+    """The kinds of day that can have a price of their own."""
+
+    SCHOOL_DAY = "平日"
+    SATURDAY = "土曜"
+    VACATION = "長期休暇"
+    NO_SCHOOL = "学校休業日"
+    HOLIDAY = "日祝"
+
+
+class Season(StrEnum):
+    SPRING = "春休み"
+    SUMMER = "夏休み"
+    AUTUMN = "秋休み"
+    WINTER = "冬休み"
+
+    @classmethod
+    def of(cls, month: int) -> "Season":
+        """By the month, so that a holiday entered as several rows is still one season."""
+        by_last_month = ((2, cls.WINTER), (5, cls.SPRING), (9, cls.SUMMER), (11, cls.AUTUMN))
+        return next((season for last, season in by_last_month if month <= last), cls.WINTER)
+
+
+def _from_text(parse: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
+
+
+def _one_of(options: dict[str, Any]) -> BeforeValidator:
+    parse = values.choice(options)
+    return BeforeValidator(lambda value: parse(str(value)))
 
 
 def _one_line(text: str) -> str:
@@ -26,135 +56,193 @@ def _one_line(text: str) -> str:
     return tidy(text)
 
 
+def _clock(value: Any) -> Any:
+    """A bare 5:30 is as likely a slip for 17:30 as a quoted one."""
+    return values.daytime(str(value)) if isinstance(value, str | time) else value
+
+
+_SOME = Field(min_length=1, max_length=100)
+_OF_FEES = {
+    words: category
+    for category, words in CATEGORIES.items()
+    if category not in (Category.DISCOUNT, Category.TOWN)
+}
 Words = Annotated[str, Field(min_length=1, max_length=300), _from_text(_one_line)]
-Plan = Annotated[Words, _from_text(values.label)]
-Plans = Annotated[list[Plan], Field(min_length=1, max_length=100)]
-Months = Annotated[list[Annotated[int, Field(ge=1, le=12)]], Field(min_length=1)]
-ALL_MONTHS = list(range(1, 13))
+Item = Annotated[str, Field(min_length=1, max_length=60), _from_text(_one_line)]
+Labels = Annotated[list[Annotated[Words, _from_text(values.label)]], _SOME]
+MonthNumber = Annotated[int, Field(ge=1, le=12)]
+Months = Annotated[list[MonthNumber], _SOME]
+Yen = Annotated[int, Field(ge=0, le=1_000_000)]
+Order = Annotated[int, Field(ge=1, le=LAST_CHILD)]
+Clock = Annotated[time, BeforeValidator(_clock)]
+DayRates = Annotated[list[Annotated[DayRate, _one_of({each: each for each in DayRate})]], _SOME]
+Seasons = Annotated[list[Annotated[Season, _one_of({each: each for each in Season})]], _SOME]
 
 
 class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
 
-class _Fee(_Strict):
-    item: Words
-    yen: Annotated[int, Field(ge=0, le=1_000_000)]
-    plans: Plans | None = None  # None: every plan
-    months: Months = ALL_MONTHS
+class Rule(_Strict):
+    """One block. A condition that is left out holds for everyone."""
 
-    def applies(self, plan: str, month: int) -> bool:
-        return month in self.months and (self.plans is None or plan in self.plans)
+    item: Item
+    plans: Labels | None = None
+    months: Months | None = None
+    except_months: Months | None = None
+    exemptions: Labels | None = None
+    income_bands: Labels | None = None
+    grades: Annotated[list[Annotated[int, Field(ge=0, le=12)]], _SOME] | None = None
+    weekdays: Annotated[str, _from_text(values.weekdays)] | None = None
+    from_child: Order = 1
+    to_child: Order = LAST_CHILD
+    as_written: str = ""
+
+    def in_month(self, month: int) -> bool:
+        return month in (self.months or (month,)) and month not in (self.except_months or ())
+
+    @property
+    def counts_siblings(self) -> bool:
+        return (self.from_child, self.to_child) != (1, LAST_CHILD)
 
 
-class Monthly(_Fee):
-    kind: Literal["monthly"]
+class Fee(Rule):
+    yen: Yen
+    category: Annotated[Category, _one_of(_OF_FEES)] | None = None
+    tax_percent: Literal[0, 8, 10] = 0
+
+    @property
+    def subtotal(self) -> Category:
+        return self.category or self._usual_category()
+
+    def _usual_category(self) -> Category:
+        return Category.BASE
 
 
-class Extension(_Fee):
-    kind: Literal["extension"]
-    after: Annotated[time, _from_text(values.daytime)]
+class Monthly(Fee):
+    part_month: Literal["whole", "thirds", "halves", "days"] = "whole"
+    month_days: Annotated[int, Field(ge=1, le=31)] | None = None  # what "days" divides by
+
+
+class Yearly(Fee):
+    month: MonthNumber = 4
+
+    def _usual_category(self) -> Category:
+        return Category.OTHER
+
+
+class ByUse(Fee):
+    days: DayRates | None = None
+    seasons: Seasons | None = None
+    once_a: Literal["day", "month", "season"] = "day"
+
+
+class Daily(ByUse):
+    pass
+
+
+class Meal(ByUse):
+    meal: Annotated[MealKind, _one_of({words: meal for meal, words in MEALS.items()})]
+
+    def _usual_category(self) -> Category:
+        return Category.SNACK if self.meal is MealKind.SNACK else Category.MEAL
+
+
+class ByTime(ByUse):
     grace_minutes: Annotated[int, Field(ge=0, le=120)] = 0
+    unit_minutes: Annotated[int, Field(ge=1, le=720)] | None = None
+
+    def _usual_category(self) -> Category:
+        return Category.EXTENSION
 
 
-class Schedule(_Strict):
-    name: Words
-    source: Words
-    starts: Annotated[date, _from_text(values.day)]
-    plans: Plans
-    plan_change: Literal["next_month", "same_month"] = "next_month"
-    fee: Annotated[
-        list[Annotated[Monthly | Extension, Field(discriminator="kind")]],
-        Field(min_length=1, max_length=200),
-    ]
+class Extension(ByTime):
+    after: Clock
+    until: Clock | None = None
 
 
-_TOML_HINT = word(
-    'TOML の書き方が違います。金額はカンマなしの半角数字で、文字は " で囲んで書きます'
-)
-_CAUSES = {
-    "missing": word("この項目が必要です"),
-    "extra_forbidden": word("この項目は使えません。つづりを確かめてください"),
-    "int_type": word("整数を、引用符やカンマなしで書いてください"),
-    "string_type": word('文字を " で囲んで書いてください'),
-    "list_type": word("[ ] で囲んだ一覧で書いてください"),
-    "date_type": word("日付を 2026-04-01 の形で書いてください"),
-    "time_type": word('時刻を "17:00" の形で書いてください'),
-    "greater_than_equal": word("{ge:,} 以上にしてください"),
-    "less_than_equal": word("{le:,} 以下にしてください"),
-    "too_short": word("空にはできません"),
-    "string_too_short": word("空にはできません"),
-    "too_long": word("多すぎます（{max_length} まで）"),
-    "string_too_long": word("長すぎます（{max_length}文字まで）"),
-    "literal_error": word("{expected} と書いてください"),
-    "union_tag_invalid": word("kind は {expected_tags} のどれかです"),
-    "union_tag_not_found": word("kind が必要です"),
-    "value_error": word("{error}"),
+class Early(ByTime):
+    before: Clock
+    since: Clock | None = None
+
+
+FEE_KINDS: dict[str, type[Fee]] = {
+    "monthly": Monthly,
+    "yearly": Yearly,
+    "daily": Daily,
+    "extension": Extension,
+    "early": Early,
+    "meal": Meal,
 }
 
 
-def parse_schedule(text: str) -> Schedule:
-    if len(text) > MAX_CHARACTERS:
-        raise Refusal(
-            "too_large",
-            say(
-                "料金表が大きすぎます（{max_characters:,}文字まで）", max_characters=MAX_CHARACTERS
-            ),
+class Reduction(Rule):
+    on: Annotated[list[Item], _SOME]
+
+
+class Cap(Reduction):
+    yen: Yen
+    per: Literal["day", "month", "season"] = "month"
+    seasons: Seasons | None = None
+
+
+class Share(Reduction):
+    """A percentage of what is left, an amount a month, or the percentage up to the amount."""
+
+    percent: Annotated[int, Field(ge=1, le=100)] | None = None
+    yen: Yen | None = None
+
+
+class Discount(Share):
+    price: Yen | None = None  # in place of the fee's own `yen`
+
+    @property
+    def waives(self) -> bool:
+        return self.price == 0 or (self.percent == 100 and self.yen is None)
+
+
+class Town(Share):
+    pass
+
+
+REDUCTIONS: dict[str, type[Reduction]] = {"cap": Cap, "discount": Discount, "town": Town}
+
+
+class Head(_Strict):
+    """What stands before the first block."""
+
+    name: Words
+    source: Words
+    starts: Annotated[date, _from_text(values.day)]
+    plans: Labels
+    exemptions: Labels | None = None
+    income_bands: Labels | None = None
+    plan_change: Literal["next_month", "same_month"] = "next_month"
+    exemption_by: Annotated[int, Field(ge=1, le=31)] | None = None
+    sibling_order: Literal["oldest", "youngest", "birth_order"] = "oldest"
+    round_to: Literal[1, 10, 100] = 1
+    rounding: Literal["down", "nearest", "up"] = "down"
+    bill_ahead: bool = False
+
+    def rounded(self, yen: int, numerator: int, denominator: int) -> int:
+        """A fraction of an amount. Rounding up never makes it more than the whole."""
+        if numerator >= denominator:
+            return yen
+        step = denominator * self.round_to
+        lift = {"down": 0, "nearest": step // 2, "up": step - 1}[self.rounding]
+        return min(yen, (yen * numerator + lift) // step * self.round_to)
+
+
+class Schedule:
+    def __init__(self, head: Head, rules: list[Rule]) -> None:
+        self.head, self.rules = head, rules
+        self.fees = [rule for rule in rules if isinstance(rule, Fee)]
+        self.reductions = [rule for rule in rules if isinstance(rule, Reduction)]
+        self.cited = f"料金表「{head.name}」{head.starts}〜"
+        self.counts_siblings = any(rule.counts_siblings for rule in rules)
+        self.meals = {fee.meal for fee in self.fees if isinstance(fee, Meal)}
+        self.spans_months = any(
+            (isinstance(rule, Cap) and rule.per == "season")
+            or (isinstance(rule, ByUse) and rule.once_a == "season")
+            for rule in rules
         )
-    try:
-        schedule = Schedule.model_validate(tomllib.loads(text))
-        problems = _contradictions(schedule)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        line = re.search(r"line (\d+)", str(error))
-        fault = Fault(f"{say(_TOML_HINT)}（{error}）", int(line[1]) if line else None)
-        raise Refusal("bad_schedule", say("料金表を読めません"), [fault]) from None
-    except ValidationError as error:
-        problems = [
-            (each["loc"], say(_CAUSES[each["type"]], **each.get("ctx", {})))
-            if each["type"] in _CAUSES
-            else (each["loc"], each["msg"])
-            for each in error.errors()
-        ]
-    if problems:
-        faults = [_located(text, place, cause) for place, cause in problems]
-        raise Refusal("bad_schedule", say("料金表に誤りがあるため、取り込んでいません"), faults)
-    return schedule
-
-
-Place = tuple[int | str, ...]
-
-
-def _contradictions(schedule: Schedule) -> list[tuple[Place, str]]:
-    problems: list[tuple[Place, str]] = []
-    for index, fee in enumerate(schedule.fee):
-        for plan in fee.plans or ():
-            if plan not in schedule.plans:
-                cause = say("プラン{plan}は、先頭の plans にありません", plan=quoted(plan))
-                problems.append((("fee", index, fee.kind, "plans"), cause))
-    # The same item twice is a pasted block, and would charge a family double.
-    for (_, one), (index, other) in combinations(enumerate(schedule.fee), 2):
-        plans = set(one.plans or schedule.plans) & set(other.plans or schedule.plans)
-        if one.item == other.item and plans and set(one.months) & set(other.months):
-            cause = say(
-                "{item}がプラン{plan}に二重にかかります",
-                item=quoted(one.item),
-                plan=quoted(min(plans)),
-            )
-            problems.append((("fee", index, other.kind, "item"), cause))
-    return problems
-
-
-def _located(text: str, place: Place, cause: str) -> Fault:
-    """Finds the line of a key, which tomllib does not keep."""
-    lines = text.splitlines()
-    headers = [at for at, line in enumerate(lines) if re.match(r"\s*\[\[\s*fee\s*\]\]", line)]
-    starts = [0, *headers, len(lines)]
-    in_fee = place[0] == "fee" and len(place) > 1 and int(place[1]) < len(headers)
-    block = int(place[1]) + 1 if in_fee else 0
-    key = str((place[3:] or ("kind",))[0] if in_fee else place[0])
-    found = (
-        at + 1
-        for at in range(starts[block], starts[block + 1])
-        if re.match(rf"\s*{re.escape(key)}\s*=", lines[at])
-    )
-    return Fault(cause, next(found, starts[block] + 1), quoted(key)[1:-1])

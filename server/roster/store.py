@@ -49,6 +49,8 @@ _NAMED = _by_name(PERSON, "key", "key", "public_id", "number", "name")
 _NUMBERED = _by_name(PERSON, "bare_number", "key")
 _HOLDERS = _by_name(CARD_HOLDING, "card", "person")
 _HOUSEHOLDS = _by_name(SPELL, "bare_household", "household")
+_SPELLS = _by_name(SPELL, "person", "person", "starts", "ends", "facility_id", "household")
+_HOUSED = _by_name(SPELL, "bare_household", "person")
 
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
@@ -90,6 +92,13 @@ def keys_holding(tx: Transaction, tenant: Tenant, cards: Collection[str]) -> set
 
 def households_like(tx: Transaction, tenant: Tenant, bare_numbers: Collection[str]) -> set[str]:
     return {household for (household,) in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+
+
+def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:
+    """(person, starts, ends, facility, household), also of all who ever shared a household."""
+    own = _rows(tx, tenant, _SPELLS, keys)
+    housed = _rows(tx, tenant, _HOUSED, {without_zeros(row[-1]) for row in own if row[-1]})
+    return [*own, *_rows(tx, tenant, _SPELLS, {key for (key,) in housed}.difference(keys))]
 
 
 def keys_enrolled(

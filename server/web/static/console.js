@@ -73,6 +73,11 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
+// Typing outdates a preview at once, before its button to save can be pressed.
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("textarea") && target.form?.dataset.into) document.querySelector(target.form.dataset.into).replaceChildren();
+});
+
 document.addEventListener("pointerdown", () => { byKeyboard = false; });
 
 document.addEventListener("click", ({ target }) => {

@@ -8,6 +8,7 @@ from server.accounts.organisations import create_organisation
 from server.app.routes import application
 from server.app.wiring import EXPORTERS, IMPORTERS
 from server.core.rights import Right
+from server.fees.plans import shipped_schedule
 from tests.support.club import FILES, HANA, STRAY
 
 ROLES = ("guardian", "assistant", "staff", "manager", "admin")
@@ -17,6 +18,7 @@ OWN = re.compile("/v1/(me|tokens)")
 KIOSKS_OWN = ("/v1/sync/push", "/v1/sync/pull")
 SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
 
+SCHEDULE = {"toml": shipped_schedule("yokohama").decode(), "facility": "AA"}
 VERSIONED = {"version": "?"}  # filled in from a GET
 DAY = "/v1/facilities/{facility}/attendance/{day}/{person}"
 # The least role that may, and a request about facility AA that works for it.
@@ -93,6 +95,11 @@ API = {
     ("POST", "/v1/school-years/{year}/promotion"): ("admin", {}),
     ("DELETE", "/v1/school-years/{year}/promotion"): ("admin",),
     ("GET", "/v1/expiring-exemptions"): ("manager",),
+    ("GET", "/v1/fee-schedules"): ("admin",),
+    ("GET", "/v1/fee-schedules/{schedule}"): ("admin",),
+    ("DELETE", "/v1/fee-schedules/{schedule}"): ("admin",),
+    ("POST", "/v1/fee-schedules"): ("admin", SCHEDULE),
+    ("POST", "/v1/fee-schedules/preview"): ("admin", SCHEDULE),
     ("GET", "/v1/kiosks"): ("manager",),
     ("POST", "/v1/kiosks"): ("manager", {"facility": "AA"}),
     ("DELETE", "/v1/kiosks/{kiosk}"): ("manager",),
@@ -120,7 +127,7 @@ CONSOLE = {
     "staff": "/review /attendance",
     "manager": "/children /staff /cards /people /household /calendar /exemptions /kiosks /import "
     "/export GET:/visits",
-    "admin": "/visits /facilities /school-year /accounts /audit",
+    "admin": "/visits /facilities /school-year /fees /accounts /audit",
 }
 
 
@@ -215,7 +222,7 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
             assert not [
                 each for each in SECRETS if each in reply.text and each not in str(request)
             ], path
-            if re.search("{(facility|person|row|visit|kiosk|login|household)}", path):
+            if re.search("{(facility|person|row|visit|schedule|kiosk|login|household)}", path):
                 assert reply.status_code in (403, 404), (outsider, path)
         done = [each["action"] for each in await office.log(limit=200) if each not in before]
         assert set(done) <= {"export"}, (path, done)
