@@ -49,6 +49,7 @@ _NAMED = _by_name(PERSON, "key", "key", "public_id", "number", "name")
 _NUMBERED = _by_name(PERSON, "bare_number", "key")
 _HOLDERS = _by_name(CARD_HOLDING, "card", "person")
 _HOUSEHOLDS = _by_name(SPELL, "bare_household", "household", "person")
+_SPELLS = _by_name(SPELL, "person", "person", "starts", "ends", "facility_id", "household")
 
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
@@ -96,6 +97,13 @@ def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[s
     """Everyone who is or ever was in one of them."""
     rows = _rows(tx, tenant, _HOUSEHOLDS, set(map(without_zeros, households)))
     return {key for household, key in rows if household in households}
+
+
+def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:
+    """(person, starts, ends, facility, household), also of all who ever shared a household."""
+    own = _rows(tx, tenant, _SPELLS, keys)
+    housed = keys_in_households(tx, tenant, {row[-1] for row in own if row[-1]})
+    return [*own, *_rows(tx, tenant, _SPELLS, housed.difference(keys))]
 
 
 def keys_enrolled(
