@@ -102,7 +102,6 @@ API = {
     ("GET", "/v1/expiring-exemptions"): ("manager",),
     ("GET", "/v1/fee-schedules"): ("admin",),
     ("GET", "/v1/fee-schedules/{schedule}"): ("admin",),
-    ("DELETE", "/v1/fee-schedules/{schedule}"): ("admin",),
     ("POST", "/v1/fee-schedules"): ("admin", SCHEDULE),
     ("POST", "/v1/fee-schedules/preview"): ("admin", SCHEDULE),
     ("GET", "/v1/kiosks"): ("manager",),
@@ -132,6 +131,7 @@ API = {
     ("GET", "/v1/ledger"): ("admin", None, "household=H1"),
     ("POST", "/v1/ledger/payers"): ("admin", {"household": "H1", "month": "2026-08", "name": "親"}),
     ("DELETE", "/v1/ledger/payers"): ("admin", None, "household=H1&month=2026-08"),
+    ("DELETE", "/v1/fee-schedules/{schedule}"): ("admin",),
     ("GET", "/v1/imports"): ("manager",),
     ("POST", "/v1/imports/{kind}"): (
         "manager",

@@ -33,7 +33,7 @@ async def test_a_draft_explains_itself_and_a_rerun_keeps_what_was_entered(office
     await office.bill(JULY)
     changes = (await books.detail("H1", JULY))["changes"]
     assert {(c["item"], c["last_month_yen"], c["yen"]) for c in changes} == {
-        ("月額利用料", 2000, 2500),
+        ("7・8月の割増", 0, 500),
         ("遠足代", 1100, 0),
         ("スポット利用料", 0, 800),
     }
