@@ -7,6 +7,7 @@ from cyclopts import App, Parameter
 from common.commands import run_command
 from server.app.commands import accounts, audit, billing, fees, files, kiosks, server
 from server.app.commands import ledger as _  # noqa: F401 (it adds commands to `billing`)
+from server.app.commands import papers as _papers  # noqa: F401 (likewise)
 
 app = App(
     name="okaeri",

@@ -11,9 +11,10 @@ from common.errors import Refusal
 from common.words import say, word
 from schema.server.billing import CHARGE, INVOICE
 from schema.server.roster import FACILITY, PERSON
-from server.billing import bookkeeping
+from server.billing import bookkeeping, papers
 from server.billing.dues import STANDING
 from server.billing.invoices import DOCUMENTS, STATUSES, Status, invoice_of, invoices_query
+from server.billing.ledger import METHODS
 from server.billing.statements import AGES, debtors_query
 from server.core.database import streamed
 from server.core.rights import Right
@@ -21,6 +22,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.fees.lines import CATEGORIES, Category
 from server.files.kinds import Exporter, Selection
+from server.files.pdf import Papers
 from server.files.writer import Cell
 
 Rows = Iterable[Sequence[Cell]]
@@ -124,6 +126,20 @@ def _entries(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
     return bookkeeping.journal_rows(tx, tenant, selection.days)
 
 
+def _payments(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
+    refuse_narrowed(tenant)
+    for row in streamed(tx, papers.payments(tenant, selection)):
+        yield [
+            *(row.id, row.day, row.household, row.name, -row.yen, METHODS[row.method]),
+            *(row.invoice, row.month, row.memo),
+        ]
+
+
+def _receipts(tx: Transaction, tenant: Tenant, month: Month) -> Papers:
+    refuse_narrowed(tenant)
+    return papers.receipt_papers(tx, tenant, month)
+
+
 _CHILD = ("施設コード", "利用月", "世帯番号", "児童番号", "氏名", "項目")
 EXPORTERS = {
     "charges": Exporter(
@@ -146,6 +162,14 @@ EXPORTERS = {
             *("支払者", "児童", "発行日", "支払期限"),
         ),
         _invoices,
+        papers=papers.invoice_papers,
+    ),
+    "receipts": Exporter(
+        word("入金の一覧"),
+        Right.BILLING,
+        ("領収番号", "入金日", "世帯番号", "支払者", "金額", "方法", "請求番号", "請求月", "メモ"),
+        _payments,
+        papers=_receipts,
     ),
     "ageing": Exporter(
         word("未収の一覧"), Right.BILLING, ("世帯番号", "支払者", *AGES.values()), _ageing

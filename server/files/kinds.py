@@ -15,7 +15,7 @@ from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files import values
-from server.files.pdf import Sheet
+from server.files.pdf import Papers, Sheet
 from server.files.reader import Column, Table, read_table
 from server.files.writer import Cell, Format, write_table
 
@@ -131,3 +131,5 @@ class Exporter:
     rows: Callable[[Transaction, Tenant, Selection], Iterable[Sequence[Cell]]]
     # A form's own layout. Without one, the PDF is the rows in one table.
     sheets: Callable[[Transaction, Tenant, Selection], Iterable[Sheet]] | None = None
+    # A month's rows as documents to hand over, which is what its PDF and its zip then hold.
+    papers: Callable[[Transaction, Tenant, Month], Papers] | None = None

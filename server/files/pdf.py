@@ -1,11 +1,14 @@
 """The one PDF writer. Data reaches Typst as JSON, so no text can become markup."""
 
-import io
+import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import zipfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -16,9 +19,16 @@ from server.bulk.service import chunks
 from server.core import progress
 from server.files.writer import Cell, plain
 
+T = TypeVar("T", bound="Sheet | Paper")
+
 MAX_CELLS = 400_000
+MAX_PAPERS = 100_000
+_AT_ONCE = 2
 _CELLS_A_PART = 4_000  # Typst holds about 14 kB a cell until a document is done
 _TYPESET = Path(__file__).with_name("typeset.py")
+_SHEETS = Path(__file__).with_name("templates") / "sheets.typ"
+_MAKING = word("PDF を作っています")
+_NOT_IN_A_NAME = re.compile(r"[^\w（）-]")
 
 
 class Grid(msgspec.Struct):
@@ -48,32 +58,104 @@ class Sheet(msgspec.Struct):
         grid.size = min(9, max(4.5, 135 / len(grid.headings)))
         return cls(title, subtitle, [grid], landscape=len(grid.headings) > 9)
 
+    def cells(self) -> int:
+        return sum(len(row) for grid in self.grids for row in grid.rows)
+
+
+class Paper(msgspec.Struct, kw_only=True):
+    """A document that is handed to somebody. A subclass holds what its template lays out."""
+
+    template: ClassVar[Path]
+    whose: str  # as the audit log knows them
+    filename: str  # without its ending
+
+    @property
+    def saved_as(self) -> str:
+        return f"{_NOT_IN_A_NAME.sub('_', self.filename)}.pdf"
+
+    def cells(self) -> int:
+        """About how many pieces of text it has."""
+        raise NotImplementedError
+
+
+class Papers(NamedTuple):
+    total: int
+    each: Iterable[Paper]
+
 
 def write_pdf(out: IO[bytes], sheets: Iterable[Sheet]) -> None:
-    import pypdf
+    """Pages are numbered through, so each part waits for the one before it."""
+    from server.files.joining import joining  # pypdf would slow every command's start
 
-    whole, parts = pypdf.PdfWriter(), _parts(sheets)
-    for done, part in enumerate(parts):
-        progress.report(word("PDF を作っています"), done, len(parts))
-        command = [sys.executable, "-P", str(_TYPESET), str(len(whole.pages))]
-        made = subprocess.run(command, input=part, stdout=subprocess.PIPE, check=True)
-        whole.append(io.BytesIO(made.stdout))
-    whole.write(buffer := io.BytesIO())  # it needs to seek, which a pipe cannot
-    out.write(buffer.getbuffer())
+    parts = list(_parts(_limited(sheets), _CELLS_A_PART // 2)) or [[]]
+    with joining(out) as whole:
+        for done, part in enumerate(parts):
+            progress.report(_MAKING, done, len(parts))
+            whole.add(*_typeset(_SHEETS, [part], whole.pages))
 
 
-def _parts(sheets: Iterable[Sheet]) -> list[bytes]:
-    """JSON for a few sheets each. All are made first, so that too much is refused quickly."""
-    parts, part, cells, before = [], [], 0, 0
+def write_papers(out: IO[bytes], papers: Papers) -> None:
+    """All in one PDF."""
+    from server.files.joining import joining
+
+    with joining(out) as whole:
+        for _, (pdf,) in _made(papers, lambda part: [part]):
+            whole.add(pdf)
+
+
+def zip_papers(out: IO[bytes], papers: Papers) -> None:
+    """A PDF each. They are not cut from one, whose font would hold the letters of others' names."""
+    with zipfile.ZipFile(out, "w") as archive:
+        for part, pdfs in _made(papers, lambda part: [[paper] for paper in part]):
+            for paper, pdf in zip(part, pdfs, strict=True):
+                archive.writestr(paper.saved_as, pdf)
+
+
+def _made(
+    papers: Papers, into_files: Callable[[list[Paper]], Sequence[object]]
+) -> Iterator[tuple[list[Paper], list[bytes]]]:
+    """Part by part and in order, while the next ones are being set."""
+    if papers.total > MAX_PAPERS:
+        message = say("一度に作れるのは {most:,}通までです。施設で絞ってください", most=MAX_PAPERS)
+        raise Refusal("too_large", message)
+
+    def make(part: list[Paper]) -> tuple[list[Paper], list[bytes]]:
+        return part, _typeset(part[0].template, into_files(part))
+
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        begun, done = deque[Future[tuple[list[Paper], list[bytes]]]](), 0
+        for part in _parts(papers.each, _CELLS_A_PART):
+            begun.append(threads.submit(make, part))
+            if len(begun) > _AT_ONCE:
+                yield (made := begun.popleft().result())
+                progress.report(_MAKING, done := done + len(made[0]), papers.total)
+        yield from (each.result() for each in begun)
+
+
+def _typeset(template: Path, files: Sequence[object], pages_before: int = 0) -> list[bytes]:
+    command = [sys.executable, "-P", str(_TYPESET), str(template), str(pages_before)]
+    lines = msgspec.json.Encoder().encode_lines(files)
+    made = subprocess.run(command, input=lines, stdout=subprocess.PIPE, check=True)
+    return msgspec.msgpack.decode(made.stdout, type=list[bytes])
+
+
+def _parts(items: Iterable[T], cells: int) -> Iterator[list[T]]:
+    part, held = [], 0
+    for item in items:
+        part.append(item)
+        if (held := held + item.cells()) >= cells:
+            yield part
+            part, held = [], 0
+    if part:
+        yield part
+
+
+def _limited(sheets: Iterable[Sheet]) -> Iterator[Sheet]:
+    cells = 0
     for sheet in (piece for each in sheets for piece in _pieces(each)):
-        part.append(sheet)
-        cells += sum(len(row) for grid in sheet.grids for row in grid.rows)
-        if cells > MAX_CELLS:
+        if (cells := cells + sheet.cells()) > MAX_CELLS:
             raise Refusal("too_large", say("PDF には多すぎます。月か施設で絞ってください"))
-        if cells - before >= _CELLS_A_PART // 2:
-            parts.append(msgspec.json.encode(part))
-            part, before = [], cells
-    return [*parts, msgspec.json.encode(part)] if part or not parts else parts
+        yield sheet
 
 
 def _pieces(sheet: Sheet) -> Iterator[Sheet]:

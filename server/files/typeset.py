@@ -1,23 +1,22 @@
-"""Sheets as JSON on standard input, their PDF on standard output.
+"""A line of JSON for each file on standard input, a list of their PDFs on standard output.
 
 A program of its own, because Typst keeps the layouts of its last ten documents in memory.
 """
 
 import sys
 from importlib.resources import files
-from pathlib import Path
 
+import msgspec
 import typst
 
 
-def typeset(pages_before: str) -> None:
+def typeset(template: str, pages_before: str) -> None:
     folder = str(files("noto_cjk_sans_jp_regular"))
     fonts = typst.Fonts(include_system_fonts=False, font_paths=[folder])
-    source = Path(__file__).with_name("templates").joinpath("sheets.typ").read_bytes()
-    data = {"sheets": sys.stdin.buffer.read().decode(), "pages_before": pages_before}
-    pdf = typst.Compiler(source, font_paths=fonts, sys_inputs=data).compile(pdf_tags=False)
-    assert isinstance(pdf, bytes)
-    sys.stdout.buffer.write(pdf)
+    compiler = typst.Compiler(template, font_paths=fonts)
+    inputs = ({"data": line.decode(), "pages_before": pages_before} for line in sys.stdin.buffer)
+    pdfs = [compiler.compile(sys_inputs=each, pdf_tags=False) for each in inputs]
+    sys.stdout.buffer.write(msgspec.msgpack.encode(pdfs))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ class Format(StrEnum):
     CSV = "csv"
     XLSX = "xlsx"
     PDF = "pdf"
+    ZIP = "zip"  # of PDFs
 
 
 def unguarded(cell: str) -> str:

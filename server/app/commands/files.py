@@ -53,26 +53,26 @@ def export(
     facility: Facility = None,
     month: Annotated[str | None, Parameter(help="2026-06 の形")] = None,
     year: Annotated[int | None, Parameter(help="年度（4月から3月）")] = None,
-    output: Annotated[Path | None, Parameter(help="書き出すファイル（.csv・.xlsx・.pdf）")] = None,
+    output: Annotated[Path | None, Parameter(help="書き出すファイル（.csv・.xlsx・.pdf・.zip）")] = None,
     org: Org = None,
 ) -> None:
     """表や帳票を書き出す（既定は標準出力に CSV）"""
     ending = output.suffix.lower()[1:] if output else Format.CSV
     if ending not in list(Format):
         raise Refusal(
-            "bad_option", "--output のファイル名は .csv か .xlsx か .pdf で終えてください"
+            "bad_option", "--output のファイル名は .csv か .xlsx か .pdf か .zip で終えてください"
         )
     wanted = service.Export(kind, Format(ending), facility, Selection.parse(month, year))
     in_the_way = output is None and sys.stdout.isatty()
     with (
-        _replacing(output) as out,
+        replacing(output) as out,
         nullcontext() if in_the_way else showing_progress("書き出しています"),
     ):
         as_tenant(org, lambda db, tenant: service.export_file(db, tenant, wanted, out))
 
 
 @contextmanager
-def _replacing(path: Path | None) -> Iterator[IO[bytes]]:
+def replacing(path: Path | None) -> Iterator[IO[bytes]]:
     """A failed export leaves the earlier file as it was."""
     if path is None:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:

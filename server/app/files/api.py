@@ -1,9 +1,11 @@
 """Imports, exports and templates over HTTP."""
 
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import IO, Annotated
+from urllib.parse import quote
 
 from litestar import Response, get, post
 from litestar.openapi.spec import (
@@ -20,10 +22,14 @@ from litestar.response import Stream
 from common.cards import CardFormat
 from server.app.files import service
 from server.app.wiring import EXPORTERS, IMPORTERS
+from server.billing.papers import invoice_paper, receipt_paper
 from server.bulk.service import Running, running
 from server.core.rights import Right
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
 from server.files.cells import MAX_BYTES
 from server.files.kinds import ImportOptions, ImportReport, Selection
+from server.files.pdf import Paper
 from server.files.writer import Format
 from server.web.desk import AtDesk, Desk
 
@@ -31,6 +37,7 @@ _MEDIA_TYPES = {
     Format.CSV: "text/csv",
     Format.XLSX: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     Format.PDF: "application/pdf",
+    Format.ZIP: "application/zip",
 }
 _CHUNK_BYTES = 1 << 20
 
@@ -88,7 +95,7 @@ async def imports(desk: AtDesk) -> Imports:
     "/exports/{kind:str}",
     right=Right.EXPORT,
     operation_class=_GivesAFile,
-    summary="Export a table or a form as CSV, xlsx or PDF",
+    summary="Export a table or a form as CSV, xlsx or PDF; invoices and receipts also as a zip",
     description=f"Kinds: {', '.join(EXPORTERS)}.",
 )
 async def export_file(
@@ -128,6 +135,37 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 @get(
+    "/invoices/{invoice:int}/pdf",
+    right=Right.BILLING,
+    media_type=_MEDIA_TYPES[Format.PDF],
+    summary="By its id: an invoice, a cancellation or a draft as a PDF",
+)
+async def invoice_pdf(desk: AtDesk, invoice: FromPath[int]) -> Response[bytes]:
+    return await download_paper(desk, invoice_paper, invoice)
+
+
+@get(
+    "/ledger/receipts/{entry:int}",
+    right=Right.BILLING,
+    media_type=_MEDIA_TYPES[Format.PDF],
+    summary="A payment's receipt or a refund's slip as a PDF",
+)
+async def receipt_pdf(desk: AtDesk, entry: FromPath[int]) -> Response[bytes]:
+    return await download_paper(desk, receipt_paper, entry)
+
+
+async def download_paper(
+    desk: Desk, find: Callable[[Transaction, Tenant, int], Paper], key: int
+) -> Response[bytes]:
+    paper = await service.export_paper(desk.database, desk.tenant, find, key, out := io.BytesIO())
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(paper.saved_as)}",
+        "Cache-Control": "no-store",
+    }
+    return Response(out.getvalue(), media_type=_MEDIA_TYPES[Format.PDF], headers=headers)
+
+
+@get(
     "/templates/{kind:str}",
     right=Right.IMPORT,
     media_type="text/plain",
@@ -137,4 +175,4 @@ async def template(kind: FromPath[str], name: FromQuery[str | None] = None) -> R
     return Response(service.template(kind, name), media_type="text/plain")
 
 
-ROUTES = [import_file, imports, export_file, template]
+ROUTES = [import_file, imports, export_file, invoice_pdf, receipt_pdf, template]

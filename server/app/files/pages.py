@@ -12,8 +12,9 @@ from common.cards import CardFormat
 from common.errors import Refusal
 from common.words import say
 from server.app.files import service
-from server.app.files.api import Imports, download
+from server.app.files.api import Imports, download, download_paper
 from server.app.wiring import EXPORTERS, IMPORTERS
+from server.billing.papers import invoice_paper, receipt_paper
 from server.bulk.service import running
 from server.core.checks import Name
 from server.core.facilities import places
@@ -92,4 +93,17 @@ async def export_file(
     return await download(desk, service.Export(kind, form, facility, Selection.parse(month, year)))
 
 
-PAGES = [import_page, import_file, import_progress, template, export_page, export_file]
+@get("/invoices/{invoice:int}/pdf", right=Right.BILLING)
+async def invoice_pdf(desk: AtDesk, invoice: FromPath[int]) -> Response[bytes]:
+    return await download_paper(desk, invoice_paper, invoice)
+
+
+@get("/ledger/receipts/{entry:int}", right=Right.BILLING)
+async def receipt_pdf(desk: AtDesk, entry: FromPath[int]) -> Response[bytes]:
+    return await download_paper(desk, receipt_paper, entry)
+
+
+PAGES = [
+    *(import_page, import_file, import_progress, template, export_page, export_file),
+    *(invoice_pdf, receipt_pdf),
+]

@@ -1,7 +1,8 @@
 """Importing and exporting a file of any kind."""
 
+import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO, TypeVar
 
@@ -17,7 +18,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files.cells import refuse_large
 from server.files.kinds import ImportOptions, ImportReport, Selection
-from server.files.pdf import Grid, Sheet, write_pdf
+from server.files.pdf import Grid, Paper, Papers, Sheet, write_papers, write_pdf, zip_papers
 from server.files.writer import Format, write_table
 
 T = TypeVar("T")
@@ -81,10 +82,14 @@ async def import_file(
 async def export_file(database: Database, tenant: Tenant, export: Export, out: IO[bytes]) -> None:
     """It is in the audit log before a byte of it is written."""
     exporter = _of_kind(EXPORTERS, export.kind)
+    papers = exporter.papers if export.form in (Format.PDF, Format.ZIP) else None
+    if export.form is Format.ZIP and not papers:
+        kinds = "、".join(kind for kind, each in EXPORTERS.items() if each.papers)
+        raise Refusal("bad_option", say("zip にできる種類は、{kinds} です", kinds=kinds))
 
     def record(tx: Transaction, tenant: Tenant) -> Tenant:
         code = place_of(tx, tenant, export.facility).code if export.facility else ""
-        if exporter.sheets:
+        if exporter.sheets or papers:
             export.selection.one_month()
         after = {"format": export.form, "period": str(export.selection) or None}
         note(tx, tenant, "export", export.kind, facility=code, about=exporter.title, after=after)
@@ -93,6 +98,9 @@ async def export_file(database: Database, tenant: Tenant, export: Export, out: I
     def write(tx: Transaction, tenant: Tenant) -> None:
         bulk.refuse_halfway(tx, tenant)
         translations.set(None)  # a file is for a Japanese office, whoever asks for it
+        if papers:
+            writer = zip_papers if export.form is Format.ZIP else write_papers
+            return writer(out, papers(tx, tenant, export.selection.one_month()))
         if export.form is Format.PDF and exporter.sheets:
             return write_pdf(out, exporter.sheets(tx, tenant, export.selection))
         rows = progress.counted(
@@ -108,3 +116,23 @@ async def export_file(database: Database, tenant: Tenant, export: Export, out: I
     tenant = await database.write(record, tenant.using(exporter.right))
     await bulk.finish(database, tenant)
     await database.study(write, tenant)
+
+
+async def export_paper(
+    database: Database,
+    tenant: Tenant,
+    find: Callable[[Transaction, Tenant, int], Paper],
+    key: int,
+    out: IO[bytes],
+) -> Paper:
+    """One document as a PDF, likewise."""
+
+    def record(tx: Transaction, tenant: Tenant) -> Paper:
+        paper = find(tx, tenant, key)
+        about, after = paper.filename, {"format": Format.PDF}
+        note(tx, tenant, "export", paper.whose, about=about, after=after)
+        return paper
+
+    paper = await database.write(record, tenant)
+    await asyncio.to_thread(write_papers, out, Papers(1, [paper]))
+    return paper

@@ -1,5 +1,5 @@
 // Every PDF: sheets of tables, as server/files/pdf.py describes them.
-#let sheets = json(bytes(sys.inputs.sheets))
+#let sheets = json(bytes(sys.inputs.data))
 
 #set text(font: "Noto Sans CJK JP", lang: "ja", size: 9pt)
 #set page(paper: "a4", margin: (x: 11mm, top: 12mm, bottom: 15mm))
