@@ -25,6 +25,8 @@ from server.app.files import pages as files_pages
 from server.attendance import api as attendance
 from server.attendance import pages as attendance_pages
 from server.billing import api as billing
+from server.billing import ledger_pages
+from server.billing import pages as billing_pages
 from server.calendar import api as calendar
 from server.calendar import pages as calendar_pages
 from server.core.database import Database
@@ -71,6 +73,7 @@ _CONSOLE = [
     *(*facilities_pages.PAGES, *roster_pages.PAGES, *attendance_pages.PAGES),
     *fees_pages.PAGES,
     *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
+    *(*billing_pages.PAGES, *ledger_pages.PAGES),
     *(*files_pages.PAGES, *audit_pages.PAGES),
 ]
 _ERRORS = {

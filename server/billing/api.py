@@ -12,6 +12,7 @@ from server.billing.detail import InvoiceDetail, get_invoice
 from server.billing.drafting import RunReport
 from server.billing.holds import NewOverride
 from server.billing.issuing import cancel_invoice
+from server.billing.months import MonthSummary, summarise
 from server.core.checks import Name, Why
 from server.core.paging import Page
 from server.core.rights import Right
@@ -25,10 +26,6 @@ class BillingRun(Struct, forbid_unknown_fields=True):
 
 class AboutInvoice(Why):
     invoice: int  # its number
-
-
-class AboutEntry(Why):
-    entry: int
 
 
 @get(
@@ -76,8 +73,8 @@ async def issue(desk: AtDesk, data: JSONBody[service.IssueOrder]) -> service.Iss
 
 
 @get("/billing/summary", right=Right.BILLING, summary="How far a month has got")
-async def summary(desk: AtDesk, month: FromQuery[str | None] = None) -> invoices.MonthSummary:
-    return await desk.read(invoices.summarise, desk.month(month))
+async def summary(desk: AtDesk, month: FromQuery[str | None] = None) -> MonthSummary:
+    return await desk.read(summarise, desk.month(month))
 
 
 @get(
@@ -184,7 +181,7 @@ async def write_off(desk: AtDesk, data: JSONBody[AboutInvoice]) -> payments.Post
 
 
 @post("/ledger/reversals", right=Right.BILLING, summary="Undo a payment, refund or write-off")
-async def reverse(desk: AtDesk, data: JSONBody[AboutEntry]) -> payments.Posted:
+async def reverse(desk: AtDesk, data: JSONBody[payments.AboutEntry]) -> payments.Posted:
     return await desk.write(payments.reverse_entry, data.entry, data.reason)
 
 

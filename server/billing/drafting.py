@@ -16,6 +16,7 @@ from server.billing.differences import Difference
 from server.billing.drafts import Charge, Draft, SaveDrafts, next_after, same_to_issue
 from server.billing.dues import STANDING, Dues
 from server.billing.holds import LateKiosks, load_overrides
+from server.billing.months import unfinished_before
 from server.billing.payers import PayerKey, Payers, name_for
 from server.billing.rechecks import Marks, load_marks
 from server.billing.settings import invoiced_months, load_settings, refuse_before_start
@@ -51,7 +52,7 @@ class RunReport:
     issued_before: int = 0
     held: list[Hold] = field(default_factory=list)
     to_review: list[Remark] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)  # earlier months
 
 
 @dataclass(slots=True)
@@ -83,6 +84,7 @@ class Drafting:
         self._bills: dict[PayerKey, _Bill] = defaultdict(_Bill)
         self._issued, self.stored = self._invoices_of(month)
         self.report.issued_before = len(self._issued)
+        self.report.unfinished = unfinished_before(tx, tenant, month)
 
         self._bill_the_month()
         following = month.shifted(1)
@@ -92,11 +94,6 @@ class Drafting:
         for earlier, marks in load_marks(tx, tenant, month).items():
             self._adjust(earlier, marks)
         self.drafts = list(self._drafts())
-        if skipped := list(_months_missing(first, month, invoiced)):
-            months = "、".join(map(str, skipped))
-            self.report.notices.append(
-                say("{months} の請求は、まだ発行していません", months=months)
-            )
 
     def _invoices_of(self, month: Month) -> tuple[set[PayerKey], dict[PayerKey, tuple[int, str]]]:
         """Who has been invoiced, and the others' drafts."""
@@ -211,10 +208,3 @@ class Drafting:
         changed = (d for d in self.drafts if self.stored.get(d.payer) != (d.id, d.digest))
         yield from map(SaveDrafts, chunks(changed, INVOICES_A_STEP))
         yield from self._renewals
-
-
-def _months_missing(first: Month, before: Month, invoiced: list[Month]) -> Iterator[Month]:
-    while first < before:
-        if first not in invoiced:
-            yield first
-        first = first.shifted(1)

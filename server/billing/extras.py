@@ -56,15 +56,14 @@ class NewExtra(Struct, forbid_unknown_fields=True):
 
 
 class Extra(Struct):
-    """An item of a month, over all the children who have it at the same price."""
+    """An item of a month, over all the children who have it."""
 
     month: str
     item: str
-    yen: int
-    tax_percent: int
-    reason: str
     children: int
+    total_yen: int
     first_child: str
+    reason: str
 
 
 _Key = tuple[str, str, str]  # month, person, item
@@ -195,8 +194,9 @@ def save_extras(tx: Transaction, tenant: Tenant, step: SaveExtras) -> None:
 
 
 def list_extras(tx: Transaction, tenant: Tenant, month: Month, window: Window) -> Page[Extra]:
-    alike = EXTRA.c["month", "item", "yen", "tax_percent", "reason"]
-    query = select(*alike, func.count(), func.min(PERSON.c.number + " " + PERSON.c.name))
+    alike, child = EXTRA.c["month", "item"], PERSON.c.number + " " + PERSON.c.name
+    query = select(*alike, func.count(), func.sum(EXTRA.c.yen))
+    query = query.add_columns(func.min(child), func.min(EXTRA.c.reason))
     query = query.join_from(EXTRA, PERSON).where(
         EXTRA.c.organisation_id == tenant.id, EXTRA.c.month == str(month)
     )

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, and_, case, func, or_, select
+from sqlalchemy import ColumnElement, and_, case, or_, select
 
 from common.calendar import Month
 from common.errors import Refusal
@@ -15,9 +15,7 @@ from common.words import say, word
 from schema.server.billing import CHARGE, INVOICE, LEDGER_ENTRY
 from schema.server.roster import SPELL
 from server.billing.dues import STANDING
-from server.billing.holds import is_about_a_kiosk
 from server.billing.ledger import BOOKS, WRITTEN_OFF
-from server.billing.settings import load_settings
 from server.core.facilities import place_of
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
@@ -178,38 +176,3 @@ def list_invoices(
     order = INVOICE.c["month", "organisation_id", "household", "since", "id"]
     rows, total = window.rows(tx, query.order_by(*order))
     return window.page([invoice_of(row) for row in rows], total)
-
-
-class MonthSummary(Struct):
-    month: str
-    drafts: int = 0
-    draft_yen: int = 0
-    held: int = 0
-    held_by_kiosks: int = 0  # of those, for no other reason
-    issued: int = 0
-    billed_yen: int = 0
-
-
-def summarise(tx: Transaction, tenant: Tenant, month: Month) -> MonthSummary:
-    groups = (INVOICE.c.held, INVOICE.c.number.is_(None))
-    query = select(*groups, func.count(), func.sum(INVOICE.c.total_yen)).group_by(*groups)
-    query = query.where(INVOICE.c.organisation_id == tenant.id, INVOICE.c.month == str(month))
-    summary = MonthSummary(str(month))
-    for held, waiting, count, yen in tx.connection.execute(query.where(*STANDING)):
-        if held:
-            summary.held += count
-            summary.held_by_kiosks += count * all(map(is_about_a_kiosk, held.split("\n")))
-        elif waiting:
-            summary.drafts, summary.draft_yen = count, yen
-        else:
-            summary.issued, summary.billed_yen = count, yen
-    return summary
-
-
-def month_in_hand(tx: Transaction, tenant: Tenant) -> Month:
-    """The one that an office is most likely to be working on."""
-    latest = select(func.max(INVOICE.c.month)).filter_by(organisation_id=tenant.id)
-    ended = Month.of(tenant.zone.day(tx.now_ms)).shifted(-1)
-    found = tx.connection.scalar(latest.where(INVOICE.c.month <= str(ended.shifted(1))))
-    first = load_settings(tx, tenant).first_month
-    return max([ended, *(Month.parse(month) for month in (found, first) if month)])

@@ -17,7 +17,7 @@ from server.billing.payers import PayerKey, Payers, household_named, payer_name
 from server.billing.settings import Words
 from server.billing.statements import ledger_version
 from server.bulk.service import begin_edit
-from server.core.checks import Name, filled, not_found, plausible, refuse_stale
+from server.core.checks import Name, Why, filled, not_found, plausible, refuse_stale
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 
@@ -35,6 +35,10 @@ class NewPayment(Struct, forbid_unknown_fields=True):
     day: date | None = None
     memo: Words = ""
     version: Annotated[Name, Meta(description="The ledger's; 409 if it has moved on")] | None = None
+
+
+class AboutEntry(Why):
+    entry: int
 
 
 class Posted(Struct):

@@ -92,6 +92,10 @@ def _moment(at: datetime | None) -> str:
     return f"{at:%Y-%m-%d %H:%M}" if at else ""
 
 
+def _yen(amount: int | None) -> str:
+    return "" if amount is None else say("{yen:,}円", yen=amount)
+
+
 def _plain(value: object) -> object:
     return value.isoformat("minutes") if isinstance(value, time) else value
 
@@ -109,7 +113,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {"say": say, "place_options": _place_options, "static": _static}
     environment.filters |= {"day": _day, "weekday": _weekday, "month": _month, "moment": _moment}
-    environment.filters |= {"number": "{:,}".format, "plain": _plain, "zip": zip}
+    environment.filters |= {"number": "{:,}".format, "yen": _yen, "plain": _plain, "zip": zip}
     return environment
 
 

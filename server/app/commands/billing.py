@@ -70,8 +70,8 @@ def _tell_of_holds(holds: Sequence[Hold]) -> str:
 def _tell_of_run(report: RunReport) -> None:
     for remark in report.to_review:
         print(f"要確認 {remark.child} {remark.name}: {remark.message}", file=sys.stderr)
-    for notice in report.notices:
-        print(notice, file=sys.stderr)
+    if report.unfinished:
+        print(f"{'、'.join(report.unfinished)} に、発行していない請求があります", file=sys.stderr)
     more = f"（うち精算 {report.adjustments:,}件）" * bool(report.adjustments)
     more += _tell_of_holds(report.held)
     more += f"、発行済み {report.issued_before:,}世帯" * bool(report.issued_before)

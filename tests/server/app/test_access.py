@@ -155,7 +155,7 @@ CONSOLE = {
     "staff": "/review /attendance",
     "manager": "/children /staff /cards /people /household /calendar /exemptions /kiosks /import "
     "/export GET:/visits",
-    "admin": "/visits /facilities /school-year /fees /accounts /audit",
+    "admin": "/visits /facilities /school-year /fees /accounts /audit /billing /invoices /ledger ",
 }
 
 

@@ -37,7 +37,7 @@ async def test_a_draft_explains_itself_and_a_rerun_keeps_what_was_entered(office
         ("遠足代", 1100, 0),
         ("スポット利用料", 0, 800),
     }
-    assert (await office.bill(AUGUST))["notices"] == []
+    assert (await office.bill(AUGUST))["unfinished"] == [JUNE, JULY]
     assert [each["household"] for each in await books.invoices(AUGUST, look="changed")] == ["H1"]
     assert [each["household"] for each in await books.invoices(JUNE, q="よしかわ")] == ["H2"]
     assert await office.export("invoices") == []
