@@ -21,7 +21,7 @@ MAX_CHARACTERS = 100_000
 MAX_BLOCKS = 300
 _MOST_BROKEN_LINES = 20
 _SECTIONS = ("fee", *REDUCTIONS)
-_HEADER = re.compile(r"\s*\[\[?\s*([\w-]+)\s*\]\]?\s*(#.*)?$")
+_HEADER = re.compile(r"[ \t]*\[\[? *([\w-]+) *\]\]?[ \t]*(#[^\x00-\x08\x0a-\x1f\x7f]*)?$")
 _TOKEN = re.compile(
     r"""(?P<kept>"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|[#].*)"""
     r"""|[“”＂"](?P<quoted>[^“”＂"\n]*)[“”＂"]|＃(?P<comment>.*)|[^\x00-\x7f]"""
