@@ -2,6 +2,17 @@
 "use strict";
 document.documentElement.classList.add("scripted");
 
+// A text area has no line numbers, so a fault's line is selected in it.
+function selectLine(fault) {
+  const area = fault?.closest("form")?.querySelector("textarea");
+  if (!area) return;
+  const lines = area.value.split("\n"), index = Math.min(fault.dataset.line, lines.length) - 1;
+  const start = lines.slice(0, index).join("").length + index;
+  area.focus({ preventScroll: true });
+  area.setSelectionRange(start, start + lines[index].length);
+  area.scrollTop = area.scrollHeight * index / lines.length - area.clientHeight / 3;
+}
+
 function showRefusal(form, error) {
   form.prepend(error);
   if (error.dataset.code === "code_required") form.querySelector("details")?.setAttribute("open", "");
@@ -11,6 +22,7 @@ function showRefusal(form, error) {
   fields.forEach((field) => field.setAttribute("aria-invalid", "true"));
   (fields[0] ?? error).focus();
   error.scrollIntoView({ block: "nearest" });
+  selectLine(error.querySelector("[data-line]"));
 }
 
 function watchProgress(form) {
@@ -83,6 +95,7 @@ document.addEventListener("pointerdown", () => { byKeyboard = false; });
 document.addEventListener("click", ({ target }) => {
   if (target.matches(".menu-button")) target.ariaExpanded = String(target.ariaExpanded !== "true");
   if (target.matches("[data-print]")) print();
+  selectLine(target.closest("[data-line]"));
 });
 
 document.addEventListener("keydown", (event) => {
