@@ -48,9 +48,8 @@ _CARDS = _by_name(CARD_HOLDING, "person", "person", "card", "from_ms", "until_ms
 _NAMED = _by_name(PERSON, "key", "key", "public_id", "number", "name")
 _NUMBERED = _by_name(PERSON, "bare_number", "key")
 _HOLDERS = _by_name(CARD_HOLDING, "card", "person")
-_HOUSEHOLDS = _by_name(SPELL, "bare_household", "household")
+_HOUSEHOLDS = _by_name(SPELL, "bare_household", "household", "person")
 _SPELLS = _by_name(SPELL, "person", "person", "starts", "ends", "facility_id", "household")
-_HOUSED = _by_name(SPELL, "bare_household", "person")
 
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
@@ -91,14 +90,20 @@ def keys_holding(tx: Transaction, tenant: Tenant, cards: Collection[str]) -> set
 
 
 def households_like(tx: Transaction, tenant: Tenant, bare_numbers: Collection[str]) -> set[str]:
-    return {household for (household,) in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+    return {household for household, _ in _rows(tx, tenant, _HOUSEHOLDS, bare_numbers)}
+
+
+def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[str]) -> set[str]:
+    """Everyone who is or ever was in one of them."""
+    rows = _rows(tx, tenant, _HOUSEHOLDS, set(map(without_zeros, households)))
+    return {key for household, key in rows if household in households}
 
 
 def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:
     """(person, starts, ends, facility, household), also of all who ever shared a household."""
     own = _rows(tx, tenant, _SPELLS, keys)
-    housed = _rows(tx, tenant, _HOUSED, {without_zeros(row[-1]) for row in own if row[-1]})
-    return [*own, *_rows(tx, tenant, _SPELLS, {key for (key,) in housed}.difference(keys))]
+    housed = keys_in_households(tx, tenant, {row[-1] for row in own if row[-1]})
+    return [*own, *_rows(tx, tenant, _SPELLS, housed.difference(keys))]
 
 
 def keys_enrolled(
