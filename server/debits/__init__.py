@@ -1,0 +1,1 @@
+"""全銀 direct debit: payers' accounts, the request to the bank, and its result."""
