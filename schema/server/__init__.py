@@ -1,6 +1,17 @@
 """The server's database: one module of tables per subject."""
 
-from schema.server import accounts, attendance, audit, billing, bulk, calendar, feed, roster, sync
+from schema.server import (
+    accounts,
+    attendance,
+    audit,
+    billing,
+    bulk,
+    calendar,
+    debits,
+    feed,
+    roster,
+    sync,
+)
 from schema.server.base import METADATA
 
 __all__ = [
@@ -11,6 +22,7 @@ __all__ = [
     "billing",
     "bulk",
     "calendar",
+    "debits",
     "feed",
     "roster",
     "sync",

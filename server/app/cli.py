@@ -5,7 +5,7 @@ from importlib.metadata import version
 from cyclopts import App, Parameter
 
 from common.commands import run_command
-from server.app.commands import accounts, audit, billing, files, kiosks, server
+from server.app.commands import accounts, audit, billing, debits, files, kiosks, server
 
 app = App(
     name="okaeri",
@@ -17,6 +17,7 @@ app = App(
 for command in (server.demo, server.init, server.serve, files.export, files.template):
     app.command(command)
 app.command(files.import_file, name="import")
+debits.add_to(billing.app)
 for group in (accounts.app, audit.app, billing.app, kiosks.app):
     app.command(group)
 

@@ -29,6 +29,8 @@ from server.calendar import api as calendar
 from server.calendar import pages as calendar_pages
 from server.core.database import Database
 from server.core.rights import Right
+from server.debits import api as debits
+from server.debits import pages as debits_pages
 from server.facilities import api as facilities
 from server.facilities import pages as facilities_pages
 from server.overview import api as overview
@@ -60,6 +62,7 @@ _API = {
     "school year": promotion.ROUTES,
     "kiosks": kiosks_api.ROUTES,
     "billing": billing.ROUTES,
+    "direct debit": debits.ROUTES,
     "files": files.ROUTES,
     "audit": audit.ROUTES,
 }
@@ -67,6 +70,7 @@ _CONSOLE = [
     *(*web.PAGES, *accounts_pages.PAGES, *admin_pages.PAGES, *overview_pages.PAGES),
     *(*facilities_pages.PAGES, *roster_pages.PAGES, *attendance_pages.PAGES),
     *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
+    *debits_pages.PAGES,
     *(*files_pages.PAGES, *audit_pages.PAGES),
 ]
 _ERRORS = {

@@ -11,10 +11,15 @@ from server.attendance import imports as attendance_imports
 from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
 from server.billing import exports as billing_exports
+from server.billing.payers import PayerRemoved
 from server.calendar import service as calendar
 from server.core.database import Database, open_database, system_now_ms
 from server.core.settings import Settings
 from server.core.transaction import Subscribers
+from server.debits import accounts as debit_accounts
+from server.debits import making, requests, results
+from server.debits import store as debit_store
+from server.debits import views as debit_views
 from server.facilities import service as facilities
 from server.fees import plans
 from server.files.kinds import Exporter, Importer
@@ -29,10 +34,18 @@ from server.sync.service import readmit
 SUBSCRIBERS: Subscribers = {
     RosterChanged: [follow_roster, readmit],
     AccountChanged: [follow_account],
+    PayerRemoved: [debit_store.follow_payer],
     # The steps of bulk changes. They are stored under these types' names.
     facilities.SaveFacilities: [facilities.apply_step],
     roster.SaveProfiles: [roster.apply_step],
     calendar.SaveCalendar: [calendar.apply_step],
+    debit_store.SaveAccounts: [debit_store.save_accounts],
+    making.OpenRequest: [making.open_request],
+    making.AddDebits: [making.add_debits],
+    requests.Withdraw: [requests.apply_withdrawal],
+    requests.Release: [requests.release],
+    results.CloseRequest: [results.close_request],
+    results.BookResults: [results.book_results],
     promotion.Remember: [promotion.remember],
     promotion.Forget: [promotion.forget],
     attendance_imports.RecordEvents: [attendance_imports.apply_step],
@@ -45,6 +58,8 @@ IMPORTERS: dict[str, Importer] = {
     **calendar.IMPORTERS,
     "attendance": attendance_imports.IMPORTER,
     "plan": plans.IMPORTER,
+    "accounts": debit_accounts.IMPORTER,
+    "debit-result": results.IMPORTER,
 }
 EXPORTERS: dict[str, Exporter] = {
     **forms.EXPORTERS,
@@ -55,6 +70,7 @@ EXPORTERS: dict[str, Exporter] = {
     "roll-calls": ROLL_CALL_EXPORTER,
     "refused": kiosks.REFUSED,
     **billing_exports.EXPORTERS,
+    **debit_views.EXPORTERS,
     "audit": AUDIT_EXPORTER,
 }
 

@@ -4,10 +4,14 @@ import hmac
 import os
 import secrets
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from common.errors import Refusal
 from common.words import say
 from server.core.settings import Settings
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _KEY_BYTES = 32
 _NONCE_BYTES = 12
@@ -40,16 +44,18 @@ class Vault:
 
     def encrypt(self, plain: bytes, owner: str) -> bytes:
         """Bound to its owner, so that it cannot be copied to another row."""
-        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        return nonce + AESGCM(self._key_for("secrets")).encrypt(nonce, plain, owner.encode())
+        return nonce + self._cipher.encrypt(nonce, plain, owner.encode())
 
     def decrypt(self, sealed: bytes, owner: str) -> bytes:
+        nonce, rest = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+        return self._cipher.decrypt(nonce, rest, owner.encode())
+
+    @cached_property
+    def _cipher(self) -> "AESGCM":
         from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-        nonce, rest = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
-        return AESGCM(self._key_for("secrets")).decrypt(nonce, rest, owner.encode())
+        return AESGCM(self._key_for("secrets"))
 
     def _key_for(self, purpose: str) -> bytes:
         try:

@@ -65,7 +65,7 @@ DETAILS = (
 COLUMNS = (HOUSEHOLD, *DETAILS, SINCE)
 
 
-def _households(tx: Transaction, tenant: Tenant, cells: Collection[str]) -> dict[str, str]:
+def households_meant(tx: Transaction, tenant: Tenant, cells: Collection[str]) -> dict[str, str]:
     """The household that each cell means, though a spreadsheet has dropped its leading zeros."""
     found = {number: number for number in known_households(tx, tenant, cells)}
     labels = {}
@@ -86,7 +86,9 @@ def _households(tx: Transaction, tenant: Tenant, cells: Collection[str]) -> dict
 class _Checker:
     def __init__(self, tx: Transaction, tenant: Tenant, table: Table) -> None:
         self.table, self.payers = table, Payers(tx, tenant)
-        self.households = _households(tx, tenant, {r.values["household"] for r in table.records})
+        self.households = households_meant(
+            tx, tenant, {r.values["household"] for r in table.records}
+        )
         self.stored = store.debtors_of(tx, tenant, set(self.households.values()))
         self.customers = store.customer_numbers(tx, tenant)
         taken = {*self.customers.values(), *(r.values.get("customer") for r in table.records)}
@@ -125,7 +127,9 @@ class _Checker:
 
     def _holds(self, payer: PayerKey, cells: Mapping[str, Any]) -> bool:
         try:
-            return (old := self.stored.get(payer)) is not None and old.account == _account(cells, old)
+            return (old := self.stored.get(payer)) is not None and old.account == _account(
+                cells, old
+            )
         except Unusable:
             return False
 
@@ -169,7 +173,9 @@ def _account(cells: Mapping[str, Any], old: Debtor | None) -> Account:
     return Account.checked(cells["bank"], cells["branch"], kind, number)
 
 
-def _changes(tx: Transaction, tenant: Tenant, table: Table) -> tuple[ImportReport, list[store.Change]]:
+def _changes(
+    tx: Transaction, tenant: Tenant, table: Table
+) -> tuple[ImportReport, list[store.Change]]:
     report, changes = ImportReport(notices=table.notices), []
     for payer, old, new in _Checker(tx, tenant, table).rows():
         report.count(new=old is None, changed=old != new)

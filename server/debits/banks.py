@@ -34,7 +34,7 @@ class _Office(msgspec.Struct):
 def _listed(file: str) -> dict[str, _Office]:
     # Importing the package would read the branches of every bank, over a thousand files.
     path = distribution("zengin-code").locate_file(f"zengin_code/source-data/data/{file}.json")
-    return msgspec.json.decode(path.read_text("utf-8"), type=dict[str, _Office])
+    return msgspec.json.decode(path.read_bytes(), type=dict[str, _Office])
 
 
 def _office(bank: str, branch: str | None) -> _Office | None:
@@ -139,14 +139,20 @@ class Account(NamedTuple):
     def audited(self, old: "Account | None") -> dict[str, object]:
         """The log learns that the number changed, and none of its digits."""
         renumbered = {"renumbered": True} if old and old.number != self.number else {}
-        return {"bank": self.bank, "branch": self.branch, "kind": self.kind_name, **renumbered}
+        return {
+            "bank": self.bank,
+            "branch": self.branch,
+            "account_kind": self.kind_name,
+            **renumbered,
+        }
 
     @property
     def warning(self) -> str | None:
         if self.bank == YUCHO or self.branch_name:
             return None
         return say(
-            "支店コード {branch} は、{bank}の支店の一覧にありません。新しい支店でなければ、通帳と見比べてください",
+            "支店コード {branch} は、{bank}の支店の一覧にありません。"
+            "新しい支店でなければ、通帳と見比べてください",
             branch=self.branch,
             bank=name_of(self.bank),
         )

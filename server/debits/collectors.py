@@ -84,7 +84,14 @@ def list_collectors(tx: Transaction, tenant: Tenant) -> list[CollectorShown]:
     main = next((bank for bank in found if bank != banks.YUCHO), None)
     return [
         CollectorShown(
-            bank, banks.name_of(bank), code, name, account.masked, crlf, bank == main, account.warning
+            bank,
+            banks.name_of(bank),
+            code,
+            name,
+            account.masked,
+            crlf,
+            bank == main,
+            account.warning,
         )
         for bank, (code, name, account, crlf, _) in found.items()
     ]
@@ -98,7 +105,9 @@ def choose_collector(known: dict[str, Collector], bank: str | None) -> Collector
         )
     if bank is None and len(known) > 1:
         names = "、".join(f"{code} {banks.name_of(code)}" for code in known)
-        message = say("ファイルは銀行ごとです。銀行（bank）を指定してください: {names}", names=names)
+        message = say(
+            "ファイルは銀行ごとです。銀行（bank）を指定してください: {names}", names=names
+        )
         raise Refusal("bad_option", message)
     if (code := bank.zfill(4) if bank else next(iter(known))) not in known:
         raise not_found(word("収納銀行"), code)

@@ -54,7 +54,8 @@ def overpaid(
     for at, yen, month, cancelled in tx.connection.execute(query):
         cause = say("取り消されました") if cancelled else say("入金などで減りました")
         message = say(
-            "{month} の請求が、依頼のあとで{cause}。引き落とした分のうち {yen:,}円は、ほかの請求に充てるか、預り金になります",
+            "{month} の請求が、依頼のあとで{cause}。"
+            "引き落とした分のうち {yen:,}円は、ほかの請求に充てるか、預り金になります",
             month=month,
             cause=cause,
             yen=yen,

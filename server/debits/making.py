@@ -132,7 +132,9 @@ def _made_before(
     if made and made.state is State.ANSWERED:
         message = word("{request}は、結果まで済んでいます。次の振替は、別の引落日にしてください")
     elif made and made.month != str(month):
-        message = word("{request}が {month} の分で作ってあります。別の引落日にするか、取り下げてください")
+        message = word(
+            "{request}が {month} の分で作ってあります。別の引落日にするか、取り下げてください"
+        )
     else:
         return made
     raise Refusal("already_exists", say(message, request=made, month=made.month))
@@ -191,7 +193,9 @@ def _debts(tx: Transaction, tenant: Tenant, run: DebitRun) -> list[_Owing]:
     run.notices += [say(held, count=n, id=at) for at, n in waiting.items() if at != run.request.id]
     debts = []
     for payer in sorted(shares):
-        debts.append(owing := _Owing(payer, names[payer], less_surplus(shares[payer], surplus[payer])))
+        debts.append(
+            owing := _Owing(payer, names[payer], less_surplus(shares[payer], surplus[payer]))
+        )
         if covered := sum(share.yen for share in shares[payer]) - owing.yen:
             reason = say("結果待ちの依頼で多く引き落とす分を、これに充てます")
             run.left_out.append(LeftOut(payer.household, owing.name, covered, reason))
@@ -224,7 +228,9 @@ def _steps(
 
 def open_request(tx: Transaction, tenant: Tenant, step: OpenRequest) -> None:
     request = step.request
-    shown = {name: getattr(request, name) for name in ("id", "bank", "month", "day", "debits", "yen")}
+    shown = {
+        name: getattr(request, name) for name in ("id", "bank", "month", "day", "debits", "yen")
+    }
     kept = {"code": step.code, "crlf": step.crlf, "sealed": step.sealed, "state": State.OPEN.value}
     tx.connection.execute(DEBIT_REQUEST.insert().values(organisation_id=tenant.id, **shown, **kept))
     figures = {"period": request.month, "debits": request.debits, "total_yen": request.yen}

@@ -9,7 +9,6 @@ from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
 from common.calendar import Month
-from common.japanese import fold
 from server.core.checks import Name
 from server.core.paging import Window
 from server.debits import accounts, banks, collectors, making, requests, results, views, zengin
@@ -19,6 +18,7 @@ from server.files.shapes import cells_of
 from server.web.desk import AtDesk, Desk, Html, Paged, see
 
 _USUAL_DAY = 27
+_HOUSEHOLD = re.compile(r"（[^）]*）|[^\s,、，]+")  # a child without one is billed as （児童 0001）
 _FAILURES = {code: words for code, words in zengin.RESULTS.items() if code != zengin.COLLECTED}
 
 
@@ -98,7 +98,7 @@ async def enter_result(desk: AtDesk, debit: FromPath[int]) -> Html:
     failures = {
         household: code
         for code in _FAILURES
-        for household in re.findall(r"[^\s,、]+", fold(fields.get(f"failed{code}", "")))
+        for household in _HOUSEHOLD.findall(fields.get(f"failed{code}", ""))
     }
     typed = await desk.posted(results.TypedResult, failures=failures)
     await results.enter_result(desk.database, desk.tenant, debit, typed)
@@ -113,8 +113,9 @@ async def accounts_page(
     pending: FromQuery[bool] = False,
     household: FromQuery[str] = "",
 ) -> Html:
-    if household.strip():
-        return see(_address(fold(household)))
+    if household := household.strip():
+        meant = await desk.read(accounts.households_meant, [household])
+        return see(_address(meant.get(household, household)))
     page = await desk.read(views.list_accounts, q, Mandate.PENDING if pending else None, window)
     return _page(desk, "accounts", page=page)
 

@@ -57,7 +57,9 @@ class DebitRequest(Struct):
     def file_name(self) -> str:
         return f"zengin-{self.day:%Y%m%d}-{self.bank}.txt"
 
-    def note(self, tx: Transaction, tenant: Tenant, action: str, reason: str = "", **after: Any) -> None:
+    def note(
+        self, tx: Transaction, tenant: Tenant, action: str, reason: str = "", **after: Any
+    ) -> None:
         about = f"{self.day} {self.bank_name}"
         note(tx, tenant, action, self.id, about=about, reason=reason, after=after or None)
 
@@ -142,7 +144,9 @@ async def request_file(
     return request, await database.study(write, tenant)
 
 
-async def withdraw(database: Database, tenant: Tenant, request_id: int, reason: str) -> DebitRequest:
+async def withdraw(
+    database: Database, tenant: Tenant, request_id: int, reason: str
+) -> DebitRequest:
     """For a request that never reached the bank."""
 
     def plan(tx: Transaction, tenant: Tenant) -> bulk.Plan[DebitRequest]:

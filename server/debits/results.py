@@ -22,7 +22,7 @@ from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.debits import requests, store, zengin
-from server.debits.accounts import refuse_options
+from server.debits.accounts import households_meant, refuse_options
 from server.debits.concerns import overpaid
 from server.debits.requests import DebitRequest, Release, State
 from server.debits.rules import VOUCHING
@@ -33,7 +33,10 @@ _ROWS_A_STEP = 100
 _FAULTS_SHOWN = 100
 _ANSWER = ForEach(
     DEBIT_ROW.update().where(
-        *(DEBIT_ROW.c[n] == bindparam(f"of_{n}") for n in ("organisation_id", "request_id", "position"))
+        *(
+            DEBIT_ROW.c[n] == bindparam(f"of_{n}")
+            for n in ("organisation_id", "request_id", "position")
+        )
     ),
     *("result", "of_organisation_id", "of_request_id", "of_position"),
 )
@@ -119,8 +122,11 @@ class _Answer(NamedTuple):
         return self.results == [row.result for row in self.sent]
 
 
-def _match(tx: Transaction, tenant: Tenant, section: Section) -> _Answer:
-    """A result names a collector and a day with no year; its rows decide among the requests."""
+def _match(tx: Transaction, tenant: Tenant, section: Section) -> list[_Answer]:
+    """A result names a collector and a day with no year; its rows decide among the requests.
+
+    The likeliest comes first. Last year's file, read again, must not answer this year's request.
+    """
     header = section.header
     candidates = [
         request
@@ -131,7 +137,7 @@ def _match(tx: Transaction, tenant: Tenant, section: Section) -> _Answer:
         cause = word("委託者コード{code}、銀行{bank}、引落日{day}の依頼は、作られていません")
         named = {name: quoted(getattr(header, name)) for name in ("code", "bank", "day")}
         raise refused(say(cause, **named))
-    today, answers, misses = tenant.zone.day(tx.now_ms), [], []
+    answers, misses = [], []
     for request in candidates:
         results, faults = _align(sent := _sent(tx, tenant, request), section.debits)
         if faults:
@@ -141,14 +147,8 @@ def _match(tx: Transaction, tenant: Tenant, section: Section) -> _Answer:
     if not answers:
         request, faults = misses[0]
         raise refused(say("この結果は、{request}と合いません", request=request), faults)
-
-    def precedence(answer: _Answer) -> tuple[bool, ...]:
-        """Last year's file, read again, must not answer a request whose day is yet to come."""
-        state, day = answer.request.state, answer.request.day
-        due = state is State.OPEN and day <= today
-        return due, answer.is_known, state is State.OPEN, state is State.ANSWERED
-
-    return max(answers, key=precedence)
+    order = (State.OPEN, State.ANSWERED, State.WITHDRAWN)
+    return sorted(answers, key=lambda each: (not each.is_known, order.index(each.request.state)))
 
 
 def _refuse_conflict(tx: Transaction, tenant: Tenant, answer: _Answer) -> None:
@@ -156,7 +156,9 @@ def _refuse_conflict(tx: Transaction, tenant: Tenant, answer: _Answer) -> None:
     if request.state is State.ANSWERED:
         cause = word("{who}: 記録は「{old}」、今回は「{new}」")
         faults = [
-            Fault(say(cause, who=row, old=zengin.reason_for(row.result), new=zengin.reason_for(new)))
+            Fault(
+                say(cause, who=row, old=zengin.reason_for(row.result), new=zengin.reason_for(new))
+            )
             for row, new in zip(answer.sent, answer.results, strict=True)
             if row.result and row.result != new
         ]
@@ -207,15 +209,20 @@ def _steps(
         yield BookResults(closed, index * _ROWS_A_STEP + 1, some)
 
 
-def _plan(tx: Transaction, tenant: Tenant, data: bytes, options: ImportOptions) -> Plan[ImportReport]:
+def _plan(
+    tx: Transaction, tenant: Tenant, data: bytes, options: ImportOptions
+) -> Plan[ImportReport]:
     refuse_options(options)
     report, steps, seen = ImportReport(), list[Struct](), set()
     for section in zengin.read_result(data):
-        answer = _match(tx, tenant, section)
+        answer, *others = _match(tx, tenant, section)
         if (key := (answer.request.bank, answer.request.day)) in seen:
             raise refused(say("{request}の結果が、2回入っています", request=answer.request))
         seen.add(key)
         steps += _steps(tx, tenant, answer, report)
+        twin = word("{request}とも同じ内容です。そちらの結果なら、手で入力してください")
+        waiting = (each.request for each in others if each.request.state is State.OPEN)
+        report.notices += [say(twin, request=request) for request in waiting]
     return Plan(report, steps)
 
 
@@ -225,7 +232,9 @@ async def enter_result(
     def plan(tx: Transaction, tenant: Tenant) -> Plan[ImportReport]:
         request = requests.get_request(tx, tenant, request_id)
         sent, report = _sent(tx, tenant, request), ImportReport()
-        answer = _Answer(request, sent, _typed_results(sent, typed.failures, typed.collected_yen))
+        meant = households_meant(tx, tenant, typed.failures)
+        failures = {meant.get(cell, cell): code for cell, code in typed.failures.items()}
+        answer = _Answer(request, sent, _typed_results(sent, failures, typed.collected_yen))
         return Plan(report, list(_steps(tx, tenant, answer, report, typed=True)))
 
     return await carry_out(database, tenant, plan)
@@ -236,7 +245,9 @@ def _typed_results(sent: Sequence[_Sent], failures: Mapping[str, str], stated: i
         message = say("世帯{household}は、この依頼にありません", household=quoted(strangers[0]))
         raise Refusal("bad_values", message)
     if stated != (summed := sum(row.yen for row in sent if row.household not in failures)):
-        cause = word("振替不能の世帯を除くと {summed:,}円で、振替済みの合計 {stated:,}円と合いません")
+        cause = word(
+            "振替不能の世帯を除くと {summed:,}円で、振替済みの合計 {stated:,}円と合いません"
+        )
         raise Refusal("bad_values", say(cause, summed=summed, stated=stated))
     return [failures.get(row.household, COLLECTED) for row in sent]
 

@@ -58,7 +58,7 @@ class DebitShown(Struct):
 
 class DebitPayer(Struct):
     since: str
-    name: str | None  # None: the guardian in the roster
+    name: str | None  # None while the household has only ever had one
     account: DebitAccount | None
 
 
@@ -71,8 +71,8 @@ class HouseholdDebits(Struct):
 def _account(payer: PayerKey, debtor: Debtor) -> DebitAccount:
     held = debtor.account
     where = (held.bank, banks.name_of(held.bank), held.branch, held.branch_name)
-    whose = (debtor.holder, debtor.customer, debtor.mandate, debtor.collector)
-    return DebitAccount(*payer, *where, held.kind_name, held.masked_number, *whose, held.warning)
+    which = (held.kind_name, held.masked_number, debtor.holder, debtor.customer)
+    return DebitAccount(*payer, *where, *which, debtor.mandate, debtor.collector, held.warning)
 
 
 def _in_reach(tenant: Tenant, household: Any) -> list[Any]:
@@ -144,7 +144,9 @@ def household_debits(tx: Transaction, tenant: Tenant, household: str) -> Househo
     for row in sorted(rows, key=lambda row: (row.day, row.request_id), reverse=True):
         concerns = {}
         if row.state == State.OPEN:
-            concerns = concerns_of(tx, tenant, get_request(tx, tenant, row.request_id), row.position)
+            concerns = concerns_of(
+                tx, tenant, get_request(tx, tenant, row.request_id), row.position
+            )
         shown.debits.append(_debit(row, concerns.get(row.position, ())))
     return shown
 
@@ -176,7 +178,17 @@ EXPORTERS = {
     "debits": Exporter(
         word("口座振替の明細"),
         Right.BILLING,
-        ("依頼番号", "利用月", "引落日", "世帯番号", "支払者", "口座", "金額", "結果コード", "結果"),
+        (
+            "依頼番号",
+            "利用月",
+            "引落日",
+            "世帯番号",
+            "支払者",
+            "口座",
+            "金額",
+            "結果コード",
+            "結果",
+        ),
         _debit_rows,
     ),
 }

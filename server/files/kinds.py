@@ -64,6 +64,7 @@ class Importer:
     right: Right  # needed beside the right to import
     plan: Callable[[Transaction, Tenant, bytes, ImportOptions], Plan[ImportReport]]
     template: Callable[[str | None], bytes]
+    ending: str = "csv"  # of the template's file
 
 
 def table_importer(

@@ -126,6 +126,76 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("organisation_id", name=op.f("pk_billing_settings")),
     )
     op.create_table(
+        "debit_account",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("since", sa.String(), nullable=False),
+        sa.Column("customer", sa.String(), nullable=False),
+        sa.Column("mandate", sa.String(), nullable=False),
+        sa.Column("collector", sa.String(), nullable=True),
+        sa.Column("known_to", sa.String(), nullable=True),
+        sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.CheckConstraint(
+            "mandate IN ('pending', 'new', 'changed', 'carried', 'stopped')",
+            name=op.f("ck_debit_account_mandate"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_debit_account_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "household", "since", name=op.f("pk_debit_account")
+        ),
+    )
+    op.create_table(
+        "debit_collector",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("bank", sa.String(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("code", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("crlf", sa.Boolean(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"],
+            ["organisation.id"],
+            name=op.f("fk_debit_collector_organisation_id"),
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "bank", name=op.f("pk_debit_collector")),
+    )
+    op.create_table(
+        "debit_request",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("bank", sa.String(), nullable=False),
+        sa.Column("code", sa.String(), nullable=False),
+        sa.Column("month", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("crlf", sa.Boolean(), nullable=False),
+        sa.Column("debits", sa.Integer(), nullable=False),
+        sa.Column("yen", sa.BigInteger(), nullable=False),
+        sa.Column("failed", sa.Integer(), nullable=True),
+        sa.Column("collected_yen", sa.BigInteger(), nullable=True),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.CheckConstraint(
+            "state IN ('open', 'answered', 'withdrawn')", name=op.f("ck_debit_request_state")
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_debit_request_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "id", name=op.f("pk_debit_request")),
+    )
+    with op.batch_alter_table("debit_request", schema=None) as batch_op:
+        batch_op.create_index(
+            "uq_debit_request_day",
+            ["organisation_id", "bank", "day"],
+            unique=True,
+            sqlite_where=sa.text("state <> 'withdrawn'"),
+            postgresql_where=sa.text("state <> 'withdrawn'"),
+        )
+
+    op.create_table(
         "facility",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("id", sa.Integer(), nullable=False),
@@ -401,6 +471,39 @@ def upgrade() -> None:
         batch_op.create_index(
             batch_op.f("ix_card_holding_card_organisation_id_person"),
             ["card", "organisation_id", "person"],
+            unique=False,
+        )
+
+    op.create_table(
+        "debit_row",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("household", sa.String(), nullable=False),
+        sa.Column("since", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("account", sa.String(), nullable=False),
+        sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("sealed", sa.LargeBinary(), nullable=False),
+        sa.Column("result", sa.String(), nullable=True),
+        sa.CheckConstraint("yen > 0", name=op.f("ck_debit_row_amount")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "request_id"],
+            ["debit_request.organisation_id", "debit_request.id"],
+            name=op.f("fk_debit_row_organisation_id_request_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_debit_row_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "request_id", "position", name=op.f("pk_debit_row")
+        ),
+    )
+    with op.batch_alter_table("debit_row", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_debit_row_household_organisation_id"),
+            ["household", "organisation_id"],
             unique=False,
         )
 
@@ -1020,6 +1123,41 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("credential", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_credential_account_id"), ["account_id"], unique=False)
+
+    op.create_table(
+        "debit_item",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("request_id", sa.Integer(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("invoice_id", sa.Integer(), nullable=False),
+        sa.Column("yen", sa.Integer(), nullable=False),
+        sa.Column("awaited", sa.Boolean(), nullable=False),
+        sa.CheckConstraint("yen > 0", name=op.f("ck_debit_item_amount")),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "invoice_id"],
+            ["invoice.organisation_id", "invoice.id"],
+            name=op.f("fk_debit_item_organisation_id_invoice_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "request_id", "position"],
+            ["debit_row.organisation_id", "debit_row.request_id", "debit_row.position"],
+            name=op.f("fk_debit_item_organisation_id_request_id_position"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_debit_item_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint(
+            "organisation_id", "request_id", "position", "invoice_id", name=op.f("pk_debit_item")
+        ),
+    )
+    with op.batch_alter_table("debit_item", schema=None) as batch_op:
+        batch_op.create_index(
+            "uq_debit_item_awaited",
+            ["organisation_id", "invoice_id"],
+            unique=True,
+            sqlite_where=sa.text("awaited"),
+            postgresql_where=sa.text("awaited"),
+        )
 
     op.create_table(
         "event",

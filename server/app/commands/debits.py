@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
-from cyclopts import Parameter
+from cyclopts import App, Parameter
 
 from common.errors import Refusal, quoted
 from server.app.commands.base import Org, as_tenant, show_table, showing_progress
-from server.app.commands.billing import app
 from server.app.commands.files import replacing
 from server.core.checks import Reason
 from server.core.database import Database
@@ -44,7 +43,6 @@ def _show_collectors(shown: list[collectors.CollectorShown]) -> None:
     )
 
 
-@app.command
 def collector(
     *,
     code: Annotated[str, Parameter(help="委託者コード")],
@@ -62,7 +60,6 @@ def collector(
     _show_collectors(as_tenant(org, lambda db, t: db.write(collectors.save_collector, t, new)))
 
 
-@app.command(name="collectors")
 def list_collectors(
     *, remove: Annotated[str | None, Parameter(help="削除する銀行のコード")] = None, org: Org = None
 ) -> None:
@@ -72,7 +69,6 @@ def list_collectors(
     _show_collectors(as_tenant(org, lambda db, tenant: db.read(collectors.list_collectors, tenant)))
 
 
-@app.command
 def remove_account(
     household: Annotated[str, Parameter(help="世帯番号")],
     /,
@@ -85,7 +81,6 @@ def remove_account(
     print(f"世帯{quoted(household)}の振替口座を削除しました")
 
 
-@app.command
 def debit_file(
     *,
     month: Annotated[str, Parameter(help="利用月（2026-06 の形）。それより前の未収も入る")],
@@ -120,11 +115,12 @@ def debit_file(
 
 
 def _warn_of_changes(number: int, org: str | None) -> None:
-    page, _ = as_tenant(org, lambda db, t: db.study(views.list_debits, t, number, "", True, EVERYTHING))
+    page, _ = as_tenant(
+        org, lambda db, t: db.study(views.list_debits, t, number, "", True, EVERYTHING)
+    )
     _warn(*(f"要確認 {d.household} {d.name}: {text}" for d in page.items for text in d.concerns))
 
 
-@app.command
 def debits(
     number: Annotated[int | None, Parameter(help="依頼の番号。付けると、その明細")] = None,
     /,
@@ -140,7 +136,16 @@ def debits(
         show_table(
             ("番号", "引落日", "収納銀行", "利用月", "状態", "件数", "金額", "振替不能"),
             [
-                (r.id, r.day, r.bank_name, r.month, requests.STATES[r.state], r.debits, r.yen, r.failed)
+                (
+                    r.id,
+                    r.day,
+                    r.bank_name,
+                    r.month,
+                    requests.STATES[r.state],
+                    r.debits,
+                    r.yen,
+                    r.failed,
+                )
                 for r in made
             ],
         )
@@ -157,17 +162,15 @@ def debits(
             print(*what, each.reason or requests.STATES[each.state], *each.concerns, sep="\t")
 
 
-@app.command
 def debit_withdraw(
     number: Number, /, *, reason: Annotated[str, Parameter(help="理由")], org: Org = None
 ) -> None:
     """銀行へ送っていない依頼を取り下げる。銀行の引き落としは止まらない"""
-    why = _checked(reason, Reason, "理由（--reason）は、200文字までの1行で書いてください")  # type: ignore[arg-type]
+    why = _checked(reason, Reason, "理由（--reason）は、200文字までの1行で書いてください")
     request = as_tenant(org, lambda db, tenant: requests.withdraw(db, tenant, number, why))
     print(f"{request}を取り下げました")
 
 
-@app.command
 def debit_result(
     number: Number,
     /,
@@ -188,3 +191,9 @@ def debit_result(
     with showing_progress("書き込んでいます"):
         report = as_tenant(org, lambda db, tenant: results.enter_result(db, tenant, number, typed))
     print(*report.notices, sep="\n")
+
+
+def add_to(billing: App) -> None:
+    for command in (collector, remove_account, debit_file, debits, debit_withdraw, debit_result):
+        billing.command(command)
+    billing.command(list_collectors, name="collectors")

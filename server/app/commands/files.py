@@ -65,14 +65,14 @@ def export(
     wanted = service.Export(kind, Format(ending), facility, Selection.parse(month, year))
     in_the_way = output is None and sys.stdout.isatty()
     with (
-        _replacing(output) as out,
+        replacing(output) as out,
         nullcontext() if in_the_way else showing_progress("書き出しています"),
     ):
         as_tenant(org, lambda db, tenant: service.export_file(db, tenant, wanted, out))
 
 
 @contextmanager
-def _replacing(path: Path | None) -> Iterator[IO[bytes]]:
+def replacing(path: Path | None) -> Iterator[IO[bytes]]:
     """A failed export leaves the earlier file as it was."""
     if path is None:
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:

@@ -46,8 +46,8 @@ async def _import_page(desk: Desk, **outcome: object) -> Html:
 
 
 @get("/import", right=Right.IMPORT)
-async def import_page(desk: AtDesk) -> Html:
-    return await _import_page(desk)
+async def import_page(desk: AtDesk, kind: FromQuery[str] = "") -> Html:
+    return await _import_page(desk, chosen=_Upload(kind))
 
 
 @post("/import", right=Right.IMPORT, request_max_body_size=MAX_BYTES + _FORM_BYTES)
@@ -69,7 +69,7 @@ async def import_progress(desk: AtDesk) -> Imports:
 
 @get("/import/templates/{kind:str}", right=Right.IMPORT)
 async def template(kind: FromPath[str], name: FromQuery[str | None] = None) -> Response[bytes]:
-    data, ending = service.template(kind, name), "toml" if name else "csv"
+    data, ending = service.template(kind, name), "toml" if name else IMPORTERS[kind].ending
     headers = {"Content-Disposition": f'attachment; filename="{kind}.{ending}"'}
     return Response(data, media_type="text/plain", headers=headers)
 
