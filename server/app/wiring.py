@@ -10,10 +10,12 @@ from server.attendance import forms
 from server.attendance import imports as attendance_imports
 from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
+from server.billing import balances, drafts, extras, holds, issuing, rechecks
 from server.billing import exports as billing_exports
 from server.billing.payers import PayerRemoved
 from server.calendar import service as calendar
 from server.core.database import Database, open_database, system_now_ms
+from server.core.past import PastChanged
 from server.core.settings import Settings
 from server.core.transaction import Subscribers
 from server.debits import accounts as debit_accounts
@@ -32,7 +34,8 @@ from server.sync import kiosks
 from server.sync.service import readmit
 
 SUBSCRIBERS: Subscribers = {
-    RosterChanged: [follow_roster, readmit],
+    RosterChanged: [follow_roster, readmit, rechecks.follow_calendar],
+    PastChanged: [rechecks.mark],
     AccountChanged: [follow_account],
     PayerRemoved: [debit_store.follow_payer],
     # The steps of bulk changes. They are stored under these types' names.
@@ -46,6 +49,12 @@ SUBSCRIBERS: Subscribers = {
     requests.Release: [requests.release],
     results.CloseRequest: [results.close_request],
     results.BookResults: [results.book_results],
+    drafts.SaveDrafts: [drafts.save_drafts],
+    issuing.Issue: [issuing.issue],
+    rechecks.Renew: [rechecks.renew],
+    holds.SaveOverrides: [holds.save_overrides],
+    extras.SaveExtras: [extras.save_extras],
+    balances.SaveBalances: [balances.save_balances],
     promotion.Remember: [promotion.remember],
     promotion.Forget: [promotion.forget],
     attendance_imports.RecordEvents: [attendance_imports.apply_step],
@@ -57,6 +66,8 @@ IMPORTERS: dict[str, Importer] = {
     "facilities": facilities.IMPORTER,
     **calendar.IMPORTERS,
     "attendance": attendance_imports.IMPORTER,
+    "balances": balances.IMPORTER,
+    "extras": extras.IMPORTER,
     "plan": plans.IMPORTER,
     "accounts": debit_accounts.IMPORTER,
     "debit-result": results.IMPORTER,

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from common.errors import Refusal, quoted
 from server.app.commands.base import Org, as_tenant, show_table, showing_progress
+from server.app.commands.billing import app
 from server.app.commands.files import replacing
 from server.core.checks import Reason
 from server.core.database import Database
@@ -43,6 +44,7 @@ def _show_collectors(shown: list[collectors.CollectorShown]) -> None:
     )
 
 
+@app.command
 def collector(
     *,
     code: Annotated[str, Parameter(help="委託者コード")],
@@ -60,6 +62,7 @@ def collector(
     _show_collectors(as_tenant(org, lambda db, t: db.write(collectors.save_collector, t, new)))
 
 
+@app.command(name="collectors")
 def list_collectors(
     *, remove: Annotated[str | None, Parameter(help="削除する銀行のコード")] = None, org: Org = None
 ) -> None:
@@ -69,6 +72,7 @@ def list_collectors(
     _show_collectors(as_tenant(org, lambda db, tenant: db.read(collectors.list_collectors, tenant)))
 
 
+@app.command
 def remove_account(
     household: Annotated[str, Parameter(help="世帯番号")],
     /,
@@ -81,6 +85,7 @@ def remove_account(
     print(f"世帯{quoted(household)}の振替口座を削除しました")
 
 
+@app.command
 def debit_file(
     *,
     month: Annotated[str, Parameter(help="利用月（2026-06 の形）。それより前の未収も入る")],
@@ -121,6 +126,7 @@ def _warn_of_changes(number: int, org: str | None) -> None:
     _warn(*(f"要確認 {d.household} {d.name}: {text}" for d in page.items for text in d.concerns))
 
 
+@app.command
 def debits(
     number: Annotated[int | None, Parameter(help="依頼の番号。付けると、その明細")] = None,
     /,
@@ -162,6 +168,7 @@ def debits(
             print(*what, each.reason or requests.STATES[each.state], *each.concerns, sep="\t")
 
 
+@app.command
 def debit_withdraw(
     number: Number, /, *, reason: Annotated[str, Parameter(help="理由")], org: Org = None
 ) -> None:
@@ -171,6 +178,7 @@ def debit_withdraw(
     print(f"{request}を取り下げました")
 
 
+@app.command
 def debit_result(
     number: Number,
     /,
@@ -191,9 +199,3 @@ def debit_result(
     with showing_progress("書き込んでいます"):
         report = as_tenant(org, lambda db, tenant: results.enter_result(db, tenant, number, typed))
     print(*report.notices, sep="\n")
-
-
-def add_to(billing: App) -> None:
-    for command in (collector, remove_account, debit_file, debits, debit_withdraw, debit_result):
-        billing.command(command)
-    billing.command(list_collectors, name="collectors")

@@ -13,7 +13,9 @@ from server.debits import making, results, zengin
 from tests.server.debits.test_zengin import patched
 
 HEADINGS = "世帯番号,銀行コード,支店コード,預金種目,口座番号,口座名義,顧客番号"
-ACCOUNTS = f"{HEADINGS}\nH1,0001,001,普通,0012345,タカギ マユミ,1001\nH2,5,1,,7654321,よしかわ けん,1002\n"
+ACCOUNTS = (
+    f"{HEADINGS}\nH1,0001,001,普通,0012345,タカギ マユミ,1001\nH2,5,1,,7654321,よしかわ けん,1002\n"
+)
 COLLECTOR = {"code": "12345", "name": "カ）ミホン", "bank": "1", "branch": "1", "number": "2468024"}
 OTHER = {"bank": "0009", "branch": "015", "number": "5550001", "holder": "タカギ マユミ"}
 H1, H2 = 5_000, 5_800  # a month
@@ -91,7 +93,9 @@ async def test_a_month_goes_to_the_bank_once_and_a_failure_goes_into_the_next(cl
     (section,) = zengin.read(result)
 
     def with_rows(*debits):
-        return zengin.write(zengin.Section(section.header, debits, zengin.Trailer.of_result(debits)))
+        return zengin.write(
+            zengin.Section(section.header, debits, zengin.Trailer.of_result(debits))
+        )
 
     first, second = section.debits
     for data, cause in (
@@ -113,7 +117,9 @@ async def test_a_month_goes_to_the_bank_once_and_a_failure_goes_into_the_next(cl
     assert sorted((each["added"], each["unchanged"]) for each in reports) == [(0, 2), (2, 0)]
     assert await owed(club) == [0, H2]
     assert [(fact.payer, fact.yen, fact.result) for fact in heard] == [(PayerKey("H2"), H2, "1")]
-    assert "記録は「残高不足」、今回は「振替済み」" in await refusal(club, "debit-result", answer(request))
+    assert "記録は「残高不足」、今回は「振替済み」" in await refusal(
+        club, "debit-result", answer(request)
+    )
     await withdraw(club, both[0], expect="in_use")
     await ask(club, "2026-05", "2026-05-27", expect="already_exists")
 
@@ -122,7 +128,9 @@ async def test_a_month_goes_to_the_bank_once_and_a_failure_goes_into_the_next(cl
     following = await file_of(club, await ask(club, "2026-05", "2026-06-29"))
     assert rows(following) == [(1001, "0012345", H1, "0"), (1002, "7654321", 2 * H2, "0")]
     assert (await club.load("debit-result", result + answer(following)))["added"] == 2
-    paid = "SELECT day, yen, invoice_id FROM ledger_entry WHERE method = 'debit' AND household = 'H2'"
+    paid = (
+        "SELECT day, yen, invoice_id FROM ledger_entry WHERE method = 'debit' AND household = 'H2'"
+    )
     payments = await club.sql(paid)
     assert [(str(day), yen) for day, yen, _ in payments] == [("2026-06-29", -H2)] * 2
     assert len({invoice for *_, invoice in payments}) == 2 and await owed(club) == [0, 0]
@@ -256,7 +264,9 @@ async def test_who_is_left_out_is_named_and_a_former_payers_account_is_not_debit
 @on_sqlite
 async def test_accounts_are_checked_and_each_fault_names_its_household(office):
     children = [f"AA,1{n},名 前,2026-04-01,00{n}" for n in range(1, 9)]
-    await office.load("children", "\n".join(["施設コード,児童番号,氏名,入所日,世帯番号", *children]))
+    await office.load(
+        "children", "\n".join(["施設コード,児童番号,氏名,入所日,世帯番号", *children])
+    )
     bad = (
         ("H9,0001,001,,1,ア,", "世帯番号", "H9.*名簿にない"),
         ("001,0001,001,,1,山田 ハナ,", "口座名義", "001.*「山田」"),
@@ -285,7 +295,9 @@ async def test_accounts_are_checked_and_each_fault_names_its_household(office):
         ("H2", "001", "****321", "1001"),
     ]
     assert await office.export("accounts", "世帯番号", facility="AB") == [("H2",)]
-    assert [each["household"] for each in await office.items("/v1/debits/accounts", q="みお")] == ["H2"]
+    assert [each["household"] for each in await office.items("/v1/debits/accounts", q="みお")] == [
+        "H2"
+    ]
 
 
 @on_sqlite
