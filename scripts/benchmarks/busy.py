@@ -16,7 +16,7 @@ CLUBS, CHILDREN, SIGNING_IN = 100, 50, 100
 _APART_S = 0.02
 
 
-async def _waits_during(kiosk: StandInKiosk, work: Awaitable[object]) -> list[float]:
+async def waits_during(kiosk: StandInKiosk, work: Awaitable[object]) -> list[float]:
     task, waits = asyncio.ensure_future(work), []
     while not task.done():
         waits.append(await kiosk.send_tap())
@@ -71,7 +71,7 @@ async def _measure(name: str, commands: Commands) -> None:
             "an export": lambda: call("GET", "/v1/exports/attendance"),
             "a login storm": lambda: _storm(server.url, 8),
         }.items():
-            waits = await _waits_during(kiosk, work())
+            waits = await waits_during(kiosk, work())
             note = (
                 f"median {rig.percentile(waits, 50):.0f}, longest {max(waits):.0f}, of {len(waits)}"
             )

@@ -2,16 +2,15 @@
 
 import re
 import secrets
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
 from typing import Any
 
 from common.calendar import Month
-from common.errors import Refusal, quoted
+from common.errors import quoted
 from common.words import say, word
-from server.billing.payers import FIRST, PayerKey, Payers, known_households, refuse_unknown
+from server.billing.payers import FIRST, PayerKey, Payers, household_named, households_meant
 from server.bulk.service import Plan, begin_edit, chunks
 from server.core.checks import not_found
 from server.core.rights import Right
@@ -26,8 +25,6 @@ from server.files import values
 from server.files.kinds import ImportOptions, ImportReport, table_importer
 from server.files.reader import Column, Table, choice
 from server.files.shapes import typed_table
-from server.roster.rules import without_zeros
-from server.roster.store import households_like
 
 FIRST_PAYER = "最初"
 _ACCOUNTS_A_STEP = 250
@@ -42,12 +39,7 @@ def _number(cell: str) -> str:
 
 
 def _since(cell: str) -> str:
-    if cell == FIRST_PAYER:
-        return FIRST_PAYER
-    try:
-        return str(Month.parse(cell))
-    except Refusal:
-        return str(Month.of(values.day(cell)))  # a spreadsheet makes a date of 2026-09
+    return FIRST_PAYER if cell in (FIRST_PAYER, "first") else str(values.month(cell))
 
 
 HOUSEHOLD = Column(word("世帯番号"), "household", values.text(), "H001", required=True)
@@ -63,24 +55,6 @@ DETAILS = (
     Column(word("収納銀行"), "collector", banks.bank_code),
 )
 COLUMNS = (HOUSEHOLD, *DETAILS, SINCE)
-
-
-def households_meant(tx: Transaction, tenant: Tenant, cells: Collection[str]) -> dict[str, str]:
-    """The household that each cell means, though a spreadsheet has dropped its leading zeros."""
-    found = {number: number for number in known_households(tx, tenant, cells)}
-    labels = {}
-    for cell in set(cells) - found.keys():
-        try:
-            labels[cell] = values.label(cell)
-        except ValueError:
-            continue
-    exact, alike = known_households(tx, tenant, set(labels.values())), defaultdict(list)
-    for number in households_like(tx, tenant, set(map(without_zeros, labels.values()))):
-        alike[without_zeros(number)].append(number)
-    for cell, label in labels.items():
-        if len(meant := [label] if label in exact else alike[without_zeros(label)]) == 1:
-            found[cell] = meant[0]
-    return found
 
 
 class _Checker:
@@ -193,20 +167,15 @@ def _changes(
 def _plan(
     tx: Transaction, tenant: Tenant, table: Table, options: ImportOptions
 ) -> Plan[ImportReport]:
-    refuse_options(options)
+    options.refuse_start()
+    options.refuse_facility()
     report, changes = _changes(tx, tenant, table)
     return Plan(report, map(store.SaveAccounts, chunks(changes, _ACCOUNTS_A_STEP)))
 
 
-def refuse_options(options: ImportOptions) -> None:
-    options.refuse_start()
-    if options.facility:
-        raise Refusal("bad_option", say("この種類の取り込みでは、施設を指定できません"))
-
-
 def save_account(tx: Transaction, tenant: Tenant, household: str, cells: Mapping[str, str]) -> None:
     begin_edit(tx, tenant)
-    refuse_unknown(tx, tenant, household)
+    household = household_named(tx, tenant, household)
     _, changes = _changes(tx, tenant, typed_table(COLUMNS, {**cells, "household": household}))
     store.save_accounts(tx, tenant, store.SaveAccounts(changes))
 
@@ -214,7 +183,8 @@ def save_account(tx: Transaction, tenant: Tenant, household: str, cells: Mapping
 def remove_account(tx: Transaction, tenant: Tenant, household: str, since: str | None) -> None:
     """Requests that were made keep their copy of it."""
     begin_edit(tx, tenant)
-    month = FIRST if since in (None, FIRST, FIRST_PAYER) else str(Month.parse(str(since)))
+    month = FIRST if since in (None, FIRST, FIRST_PAYER, "first") else str(Month.parse(str(since)))
+    household = household_named(tx, tenant, household)
     if not store.forget(tx, tenant, PayerKey(household, month)):
         raise not_found(word("振替口座"), f"{household} {month}".strip())
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import and_, exists, or_, select
+from sqlalchemy import Table, and_, exists, or_, select
 
 from common.calendar import Month
 from common.words import say
@@ -35,9 +36,9 @@ def concerns_of(
     return dict(found)
 
 
-def _key(tenant: Tenant, request: DebitRequest, position: int | None) -> dict[str, int]:
-    one = {} if position is None else {"position": position}
-    return {"organisation_id": tenant.id, "request_id": request.id, **one}
+def _within(table: Table, tenant: Tenant, request: DebitRequest, position: int | None) -> list[Any]:
+    one = [] if position is None else [table.c.position == position]
+    return [table.c.organisation_id == tenant.id, table.c.request_id == request.id, *one]
 
 
 def overpaid(
@@ -45,7 +46,7 @@ def overpaid(
 ) -> Iterator[tuple[int, str]]:
     query = (
         select(DEBIT_ITEM.c.position, DEBIT_ITEM.c.yen - LEDGER_ENTRY.c.open_yen)
-        .filter_by(**_key(tenant, request, position))
+        .where(*_within(DEBIT_ITEM, tenant, request, position))
         .add_columns(INVOICE.c.month, INVOICE.c.cancelled)
         .join_from(DEBIT_ITEM, LEDGER_ENTRY, ITEM_BOOKED)
         .join(INVOICE, BOOKS)
@@ -77,7 +78,7 @@ def _outdated(
     same_payer = (account[name] == row[name] for name in ("organisation_id", "household", "since"))
     query = (
         select(row.position, succeeded, replaced)
-        .filter_by(**_key(tenant, request, position))
+        .where(*_within(DEBIT_ROW, tenant, request, position))
         .add_columns(account.mandate)
         .outerjoin_from(DEBIT_ROW, DEBIT_ACCOUNT, and_(*same_payer))
         .where(or_(succeeded, replaced, account.mandate.in_([m.value for m in NOT_IN_FORCE])))

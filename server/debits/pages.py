@@ -114,8 +114,7 @@ async def accounts_page(
     household: FromQuery[str] = "",
 ) -> Html:
     if household := household.strip():
-        meant = await desk.read(accounts.households_meant, [household])
-        return see(_address(meant.get(household, household)))
+        return see(_address(household))
     page = await desk.read(views.list_accounts, q, Mandate.PENDING if pending else None, window)
     return _page(desk, "accounts", page=page)
 
@@ -133,7 +132,6 @@ async def household_page(desk: AtDesk, household: FromPath[str]) -> Html:
         shown=shown,
         columns={column.field: column for column in accounts.DETAILS},
         cells=[cells_of(accounts.DETAILS, payer.account) for payer in shown.payers],
-        first_payer=accounts.FIRST_PAYER,
         collectors=await desk.read(collectors.list_collectors),
     )
 

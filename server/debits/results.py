@@ -13,7 +13,7 @@ from common.words import say, word
 from schema.bulk import ForEach
 from schema.server.debits import DEBIT_ITEM, DEBIT_ROW
 from server.billing.ledger import Kind, Method, Posting, post
-from server.billing.payers import PayerKey
+from server.billing.payers import PayerKey, households_meant
 from server.bulk.service import Plan, carry_out, chunks
 from server.core import progress
 from server.core.checks import Name
@@ -22,7 +22,6 @@ from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.debits import requests, store, zengin
-from server.debits.accounts import households_meant, refuse_options
 from server.debits.concerns import overpaid
 from server.debits.requests import DebitRequest, Release, State
 from server.debits.rules import VOUCHING
@@ -212,7 +211,8 @@ def _steps(
 def _plan(
     tx: Transaction, tenant: Tenant, data: bytes, options: ImportOptions
 ) -> Plan[ImportReport]:
-    refuse_options(options)
+    options.refuse_start()
+    options.refuse_facility()
     report, steps, seen = ImportReport(), list[Struct](), set()
     for section in zengin.read_result(data):
         answer, *others = _match(tx, tenant, section)

@@ -11,7 +11,7 @@ from common.japanese import fold
 from common.words import word
 from schema.server.debits import DEBIT_ACCOUNT, DEBIT_REQUEST, DEBIT_ROW
 from schema.server.roster import SPELL
-from server.billing.payers import PayerKey, Payers, refuse_unknown
+from server.billing.payers import PayerKey, Payers, household_named, payer_names
 from server.core.database import streamed
 from server.core.paging import Page, Window
 from server.core.rights import Right
@@ -29,7 +29,7 @@ from server.roster.spells import matching
 
 class DebitAccount(Struct):
     household: str
-    since: str  # when its payer began; empty for the household's first
+    since: str  # its payer's first month, or "first"
     bank: str
     bank_name: str
     branch: str
@@ -58,7 +58,7 @@ class DebitShown(Struct):
 
 class DebitPayer(Struct):
     since: str
-    name: str | None  # None while the household has only ever had one
+    name: str
     account: DebitAccount | None
 
 
@@ -72,7 +72,15 @@ def _account(payer: PayerKey, debtor: Debtor) -> DebitAccount:
     held = debtor.account
     where = (held.bank, banks.name_of(held.bank), held.branch, held.branch_name)
     which = (held.kind_name, held.masked_number, debtor.holder, debtor.customer)
-    return DebitAccount(*payer, *where, *which, debtor.mandate, debtor.collector, held.warning)
+    return DebitAccount(
+        payer.household,
+        payer.since or "first",
+        *where,
+        *which,
+        debtor.mandate,
+        debtor.collector,
+        held.warning,
+    )
 
 
 def _in_reach(tenant: Tenant, household: Any) -> list[Any]:
@@ -134,12 +142,12 @@ def list_debits(
 
 
 def household_debits(tx: Transaction, tenant: Tenant, household: str) -> HouseholdDebits:
-    refuse_unknown(tx, tenant, household)
-    payers, debtors = Payers(tx, tenant), store.debtors_of(tx, tenant, [household])
+    household = household_named(tx, tenant, household)
+    payers, debtors = Payers(tx, tenant).of(household), store.debtors_of(tx, tenant, [household])
     shown = HouseholdDebits(household, [], [])
-    for payer in payers.of(household):
+    for payer, name in payer_names(tx, tenant, payers).items():
         account = _account(payer, debtors[payer]) if payer in debtors else None
-        shown.payers.append(DebitPayer(payer.since, payers.names.get(payer), account))
+        shown.payers.append(DebitPayer(payer.since or "first", name, account))
     rows = tx.connection.execute(_debits(tenant).where(DEBIT_ROW.c.household == household))
     for row in sorted(rows, key=lambda row: (row.day, row.request_id), reverse=True):
         concerns = {}

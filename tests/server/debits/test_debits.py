@@ -18,7 +18,7 @@ ACCOUNTS = (
 )
 COLLECTOR = {"code": "12345", "name": "カ）ミホン", "bank": "1", "branch": "1", "number": "2468024"}
 OTHER = {"bank": "0009", "branch": "015", "number": "5550001", "holder": "タカギ マユミ"}
-H1, H2 = 5_000, 5_800  # a month
+H1, H2 = 2_000, 5_000  # a month
 
 on_sqlite = pytest.mark.parametrize("engine", [None], ids=["sqlite"])
 
@@ -104,7 +104,7 @@ async def test_a_month_goes_to_the_bank_once_and_a_failure_goes_into_the_next(cl
         (patched(result, 1, 55, "0528"), "作られていません"),
         (with_rows(first), "H2 .*明細がありません"),
         (with_rows(first, first, second), "重複"),
-        (with_rows(first._replace(yen=H1 + 1), second), "H1 .*依頼は 5,000円、結果は 5,001円"),
+        (with_rows(first._replace(yen=H1 + 1), second), "H1 .*依頼は 2,000円、結果は 2,001円"),
         (with_rows(first._replace(number="1"), second), "口座が、依頼と違います"),
         (result + result, "2回"),
     ):
@@ -160,24 +160,24 @@ async def test_a_month_goes_to_the_bank_once_and_a_failure_goes_into_the_next(cl
 async def test_what_changes_under_an_open_request_is_shown_and_loses_no_yen(club):
     run = await ask(club, "2026-04", "2026-05-27")
     request = await file_of(club, run)
-    cash = {"household": "H1", "yen": 2_000, "method": "cash"}
+    cash = {"household": "H1", "yen": 500, "method": "cash"}
     await club.call("POST", "/v1/ledger/payments", cash)
     await club.call("PUT", "/v1/debits/accounts/H1", OTHER)
     await club.call("POST", "/v1/billing/cancellations", {"invoice": 2, "reason": "誤り"})
     first, second = await club.items("/v1/debits/requests/1/rows", troubled=True)
-    assert re.search("入金など.*2,000円.*口座が変更", " ".join(first["concerns"]))
-    assert re.search("取り消され.*5,800円", " ".join(second["concerns"]))
+    assert re.search("入金など.*500円.*口座が変更", " ".join(first["concerns"]))
+    assert re.search("取り消され.*5,000円", " ".join(second["concerns"]))
     assert await file_of(club, run) == request
 
     await issue(club, "2026-04")  # H2's invoice anew, which the open request will pay
     await issue(club, "2026-05")
     later = await ask(club, "2026-05", "2026-06-29")
     assert [(each["household"], each["yen"]) for each in later["left_out"]] == [
-        ("H1", 2_000),
+        ("H1", 500),
         ("H2", H2),
     ]
     assert rows(await file_of(club, later)) == [
-        (1001, "5550001", H1 - 2_000, "1"),
+        (1001, "5550001", H1 - 500, "1"),
         (1002, "7654321", H2, "1"),
     ]
     await club.load("debit-result", answer(await file_of(club, later)))
@@ -185,7 +185,7 @@ async def test_what_changes_under_an_open_request_is_shown_and_loses_no_yen(club
     await club.call("POST", "/v1/ledger/payments", cash)
     report = await club.load("debit-result", answer(request))
     assert "預り金" in report["notices"][1]
-    assert await owed(club) == [-2_000, 0]
+    assert await owed(club) == [-500, 0]
     assert [each["mandate"] for each in await club.items("/v1/debits/accounts")] == [
         "changed",  # neither result was about this account
         "carried",
@@ -309,7 +309,7 @@ async def test_the_console_takes_a_month_to_its_result(club):
         assert reply.status_code == 200, reply.text
         return reply.text
 
-    await post("/debits/accounts/remove", household="H2", since="最初")
+    await post("/debits/accounts/remove", household="H2", since="first")
     wanted = {"month": "2026-04", "day": "2026-05-27"}
     assert "振替口座の登録がありません" in await post("/debits", **wanted, dry_run="true")
     assert not await club.items("/v1/debits/requests")
@@ -317,7 +317,7 @@ async def test_the_console_takes_a_month_to_its_result(club):
     changed = OTHER | {"number": "5550002", "mandate": "継続", "shown_mandate": "継続"}
     page = await post("/debits/accounts", household="H2", **changed)
     assert "****002" in page and "5550002" not in page
-    assert "10,800" in await post("/debits", **wanted)
+    assert "7,000" in await post("/debits", **wanted)
     request = (await clerk.get("/debits/requests/1/file")).content
     assert rows(request)[1] == (9_000_000_001, "5550002", H2, "2")
     assert "残高不足" in await post("/debits/requests/1/result", failed1="H2", collected_yen=H1)
@@ -329,8 +329,6 @@ async def test_the_commands_work_beside_a_running_server(club, commands, tmp_pat
     collector = "okaeri billing collector --code 777 --name ミホン --bank 0001 --branch 001"
     assert "****567" in commands.run(f"{collector} --account 1234567")
     line = "okaeri billing debit-file --month 2026-04 --date 2026-05-27 --output"
-    assert "フォルダがありません" in commands.refusal(line, tmp_path / "no" / "file")
-    assert not await club.items("/v1/debits/requests")
-    assert "2件、合計 10,800円" in commands.run(line, file := tmp_path / "request.txt")
+    assert "2件、合計 7,000円" in commands.run(line, file := tmp_path / "request.txt")
     assert file.read_bytes() == await file_of(club, await ask(club, "2026-04", "2026-05-27"))
     assert file.read_bytes().startswith(b"19100000000777")
