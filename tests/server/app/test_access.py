@@ -291,10 +291,9 @@ def console_routes():
 async def test_every_console_route_as_nobody_each_role_and_outsiders(office, walk):
     clients, address, _ = walk
     await office.bill()
-    await office.call("POST", "/v1/billing/overrides", JUNE | WHY | {"households": ["H1"]})
     await office.call("POST", "/v1/billing/issues", JUNE)
     await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
-    await office.call("PUT", "/v1/debits/accounts/H1", BANK_ACCOUNT)
+    await office.call("PUT", "/v1/debits/accounts/H2", BANK_ACCOUNT)
     await office.call("POST", "/v1/debits/requests", DEBIT_DAY)
     query = {
         "facility": "AA",
