@@ -31,6 +31,8 @@ from server.calendar import api as calendar
 from server.calendar import pages as calendar_pages
 from server.core.database import Database
 from server.core.rights import Right
+from server.debits import api as debits
+from server.debits import pages as debits_pages
 from server.facilities import api as facilities
 from server.facilities import pages as facilities_pages
 from server.fees import api as fees
@@ -65,6 +67,7 @@ _API = {
     "fees": fees.ROUTES,
     "kiosks": kiosks_api.ROUTES,
     "billing": billing.ROUTES,
+    "direct debit": debits.ROUTES,
     "files": files.ROUTES,
     "audit": audit.ROUTES,
 }
@@ -74,6 +77,7 @@ _CONSOLE = [
     *fees_pages.PAGES,
     *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
     *(*billing_pages.PAGES, *ledger_pages.PAGES),
+    *debits_pages.PAGES,
     *(*files_pages.PAGES, *audit_pages.PAGES),
 ]
 _ERRORS = {

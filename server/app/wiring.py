@@ -12,11 +12,16 @@ from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
 from server.billing import balances, drafts, extras, holds, issuing, rechecks
 from server.billing import exports as billing_exports
+from server.billing.payers import PayerRemoved
 from server.calendar import service as calendar
 from server.core.database import Database, open_database, system_now_ms
 from server.core.past import PastChanged
 from server.core.settings import Settings
 from server.core.transaction import Subscribers
+from server.debits import accounts as debit_accounts
+from server.debits import making, requests, results
+from server.debits import store as debit_store
+from server.debits import views as debit_views
 from server.facilities import service as facilities
 from server.fees import plans
 from server.files.kinds import Exporter, Importer
@@ -32,10 +37,18 @@ SUBSCRIBERS: Subscribers = {
     RosterChanged: [follow_roster, readmit, rechecks.follow_calendar],
     PastChanged: [rechecks.mark],
     AccountChanged: [follow_account],
+    PayerRemoved: [debit_store.follow_payer],
     # The steps of bulk changes. They are stored under these types' names.
     facilities.SaveFacilities: [facilities.apply_step],
     roster.SaveProfiles: [roster.apply_step],
     calendar.SaveCalendar: [calendar.apply_step],
+    debit_store.SaveAccounts: [debit_store.save_accounts],
+    making.OpenRequest: [making.open_request],
+    making.AddDebits: [making.add_debits],
+    requests.Withdraw: [requests.apply_withdrawal],
+    requests.Release: [requests.release],
+    results.CloseRequest: [results.close_request],
+    results.BookResults: [results.book_results],
     drafts.SaveDrafts: [drafts.save_drafts],
     issuing.Issue: [issuing.issue],
     rechecks.Renew: [rechecks.renew],
@@ -56,6 +69,8 @@ IMPORTERS: dict[str, Importer] = {
     "balances": balances.IMPORTER,
     "extras": extras.IMPORTER,
     "plan": plans.IMPORTER,
+    "accounts": debit_accounts.IMPORTER,
+    "debit-result": results.IMPORTER,
 }
 EXPORTERS: dict[str, Exporter] = {
     **forms.EXPORTERS,
@@ -66,6 +81,7 @@ EXPORTERS: dict[str, Exporter] = {
     "roll-calls": ROLL_CALL_EXPORTER,
     "refused": kiosks.REFUSED,
     **billing_exports.EXPORTERS,
+    **debit_views.EXPORTERS,
     "audit": AUDIT_EXPORTER,
 }
 

@@ -61,6 +61,21 @@ _FIELDS = {column.field: column.heading for column in _COLUMNS} | {
     "leaving": word("卒所"),
     "left_alone": word("そのまま"),
     "entries": word("記録の数"),
+    "bank": word("銀行コード"),
+    "branch": word("支店コード"),
+    "account_kind": word("預金種目"),
+    "renumbered": word("口座番号の変更"),
+    "holder": word("口座名義"),
+    "customer": word("顧客番号"),
+    "mandate": word("振替の状態"),
+    "collector": word("収納銀行"),
+    "collector_code": word("委託者コード"),
+    "crlf": word("ファイルの改行"),
+    "rank": word("優先順"),
+    "debits": word("引き落とす件数"),
+    "collected_yen": word("振替済み（円）"),
+    "failed": word("振替不能"),
+    "typed": word("手入力"),
 }
 _NAMED = (ROLES, STATES, KINDS, ledger.KINDS, ledger.METHODS)
 _VALUES: dict[str, str] = {
