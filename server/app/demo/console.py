@@ -9,6 +9,7 @@ from common.calendar import MINUTE_MS
 from kiosk.core import Kiosk
 from kiosk.readers.report import ReaderState
 from server.app.demo import operator
+from server.app.demo.month_end import close_last_month
 from server.app.demo.stage import ZONE, Demo
 from server.app.demo.stand_ins import PiClock
 from server.app.http import start_logging, stop_signal
@@ -62,6 +63,8 @@ async def show_console(demo: Demo) -> None:
     start_logging()
     stop = stop_signal()
     async with busy_afternoon(demo):
+        async for step in close_last_month(demo):
+            print(step)
         print(f"{operator.NAME}（架空）の {demo.day} の午後です。Ctrl+C で終わります。")
         print("\n".join(demo.way_in), flush=True)
         await stop.wait()

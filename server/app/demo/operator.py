@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, time, timedelta
+from pathlib import Path
 
 from common.calendar import Month, school_year
 from common.japanese import hiragana
@@ -130,7 +131,21 @@ def files(today: date) -> dict[str, bytes]:
             ),
         ),
         "attendance": _file("施設コード 児童番号 日付 入室時刻 退室時刻", _history(since, today)),
+        "plan": Path(__file__).with_name("fees.toml").read_bytes(),
     }
+
+
+def accounts() -> bytes:
+    """Every ninth family pays in cash."""
+    families = {child.household: child.kana.split()[0] for child in CHILDREN}
+    return _file(
+        "世帯番号 銀行コード 支店コード 口座番号 口座名義 顧客番号",
+        (
+            [household, "0001", "001", f"{1_000_000 + 7_919 * n}", f"{surname} ミホン", n]
+            for n, (household, surname) in enumerate(families.items(), 1)
+            if n % 9
+        ),
+    )
 
 
 def _child_row(index: int, child: Person, joined: date) -> list[Cell]:

@@ -8,6 +8,7 @@ from common.calendar import MINUTE_MS
 from kiosk.screens.practice import PracticeApp
 from server.app.demo import operator, script
 from server.app.demo.console import show_console
+from server.app.demo.month_end import close_last_month
 from server.app.demo.stage import Demo, demo_in
 
 
@@ -56,6 +57,8 @@ async def run_demo(*, scripted: bool, console: bool) -> None:
             if scripted:
                 await script.play(demo)
                 return
+            async for _ in close_last_month(demo):
+                pass  # it is there to be looked at in the console
             screen = PracticeApp(demo.kiosk, DemoControls(demo))
             await screen.run_async()
             if screen.return_code:

@@ -8,6 +8,7 @@ from kiosk.door import Greeting
 from kiosk.screens import messages
 from server.app.commands.base import show_table
 from server.app.demo import operator
+from server.app.demo.month_end import close_last_month
 from server.app.demo.stage import ZONE, Demo
 
 
@@ -77,6 +78,9 @@ async def play(demo: Demo) -> None:
     print(f"\n端末でのタッチ {len(day.greeted)}回、サーバーの記録 {len(punches)}件")
     if sorted(punches) != sorted(day.greeted):
         raise Refusal("demo_failed", "端末とサーバーの記録が一致しません")
+    print("\n先月の締め")
+    async for step in close_last_month(demo):
+        print(f"  {step}")
     stays, charges = await demo.books()
     for title, rows, headings in (
         ("サーバーの出席簿（今日）", stays, ("児童番号", "氏名", "入室時刻", "退室時刻", "要確認")),

@@ -19,7 +19,6 @@ from server.accounts.passwords import first_password
 from server.app import wiring
 from server.app.demo import operator
 from server.app.demo.stand_ins import Cable, MovableClock, PiClock
-from server.app.files.service import template
 from server.app.http import serving
 from server.core.database import system_now_ms
 from server.core.settings import Settings
@@ -50,6 +49,9 @@ class Demo:
             f"ログインID: {self.login}",
             f"パスワード: {self.password}",
         ]
+
+    async def get(self, path: str, **params: str) -> Any:
+        return (await self.api.get(path, params=params)).raise_for_status().json()
 
     async def post(self, path: str, **options: Any) -> Any:
         return (await self.api.post(path, **options)).raise_for_status().json()
@@ -96,10 +98,10 @@ async def demo_in(folder: Path, *, sound: bool) -> AsyncIterator[Demo]:
         demo = Demo(day, clock, cable, kiosk, api, admin.token, admin.login, first_password())
         changing = {"password": admin.password, "new_password": demo.password}
         (await api.put("/me/password", json=changing)).raise_for_status()
-        for kind, data in (operator.files(day) | {"plan": template("plan", "yokohama")}).items():
+        for kind, data in operator.files(day).items():
             await demo.post(f"/imports/{kind}", content=data)
-        found = await api.get("/staff", params={"q": operator.STAFF[0].number})
-        demo.pin = (await demo.post(f"/staff/{found.json()['items'][0]['id']}/pin"))["pin"]
+        manager, *_ = (await demo.get("/staff", q=operator.STAFF[0].number))["items"]
+        demo.pin = (await demo.post(f"/staff/{manager['id']}/pin"))["pin"]
         added = await demo.post("/kiosks", json={"facility": operator.HOME, "name": "玄関"})
         await kiosk.pair(cable.url, added["code"])
         yield demo

@@ -24,7 +24,9 @@ async def test_schedules_are_saved_replaced_and_removed_on_the_record(office, mo
     edited = {"toml": DEARER.replace("450", "500"), "facility": "AB"}
     await office.call("POST", PATH, edited, expect="already_exists")
     await office.call("POST", PATH, edited | {"version": "old"}, expect="stale")
-    await office.call("POST", PATH, {"toml": DEARER.replace("[[fee]]", "[[fee]] # \0", 1)}, expect="bad_schedule")
+    await office.call(
+        "POST", PATH, {"toml": DEARER.replace("[[fee]]", "[[fee]] # \0", 1)}, expect="bad_schedule"
+    )
     await office.call("POST", PATH, edited | {"version": saved["version"]})
     assert (await office.get(f"{PATH}/{saved['id']}"))["toml"] == edited["toml"]
     await office.call("DELETE", f"{PATH}/{saved['id']}")
