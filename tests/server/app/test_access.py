@@ -20,11 +20,15 @@ SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
 ADMINS_FILES = (
     *("audit", "plan", "balances", "extras", "charges", "drafts", "invoices", "ageing"),
     *("town-share", "bookkeeping"),
+    *("accounts", "debits", "debit-result"),
 )
 
 SCHEDULE = {"toml": shipped_schedule("yokohama").decode(), "facility": "AA"}
 VERSIONED = {"version": "?"}  # filled in from a GET
 JUNE, WHY = {"month": "2026-06"}, {"reason": "確認"}
+BANK_ACCOUNT = {"bank": "0001", "branch": "001", "number": "1234567", "holder": "タカギ"}
+COLLECTOR = {"code": "1", "name": "ミホン", "bank": "0001", "branch": "001", "number": "1"}
+DEBIT_DAY = JUNE | {"day": "2026-07-27"}
 DAY = "/v1/facilities/{facility}/attendance/{day}/{person}"
 # The least role that may, and a request about facility AA that works for it.
 API = {
@@ -123,6 +127,23 @@ API = {
     ("GET", "/v1/billing/ageing"): ("admin",),
     ("GET", "/v1/invoices"): ("admin",),
     ("GET", "/v1/invoices/{invoice}"): ("admin",),
+    ("PUT", "/v1/debits/collectors"): ("admin", COLLECTOR),
+    ("GET", "/v1/debits/collectors"): ("admin",),
+    ("PUT", "/v1/debits/accounts/{household}"): ("admin", BANK_ACCOUNT),
+    ("GET", "/v1/debits/accounts"): ("admin",),
+    ("POST", "/v1/debits/requests"): ("admin", DEBIT_DAY),
+    ("GET", "/v1/debits/requests"): ("admin",),
+    ("GET", "/v1/debits/requests/{debit}"): ("admin",),
+    ("GET", "/v1/debits/requests/{debit}/rows"): ("admin",),
+    ("GET", "/v1/debits/requests/{debit}/file"): ("admin",),
+    ("GET", "/v1/debits/households/{household}"): ("admin",),
+    ("POST", "/v1/debits/requests/{debit}/withdrawal"): ("admin", WHY),
+    ("PUT", "/v1/debits/requests/{debit}/result"): (
+        "admin",
+        {"collected_yen": 0, "failures": {"H1": "1"}},
+    ),
+    ("DELETE", "/v1/debits/accounts/{household}"): ("admin",),
+    ("DELETE", "/v1/debits/collectors/{bank}"): ("admin",),
     ("POST", "/v1/ledger/payments"): ("admin", {"invoice": 1, "yen": 9000, "method": "cash"}),
     ("POST", "/v1/ledger/refunds"): ("admin", {"invoice": 1, "yen": 100, "method": "cash"}),
     ("POST", "/v1/ledger/reversals"): ("admin", WHY | {"entry": 4}),
@@ -155,7 +176,8 @@ CONSOLE = {
     "staff": "/review /attendance",
     "manager": "/children /staff /cards /people /household /calendar /exemptions /kiosks /import "
     "/export GET:/visits",
-    "admin": "/visits /facilities /school-year /fees /accounts /audit",
+    "admin": "/visits /facilities /school-year /fees /debits /accounts /audit /billing /invoices "
+    "/ledger",
 }
 
 
@@ -251,7 +273,7 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
                 each for each in SECRETS if each in reply.text and each not in str(request)
             ], path
             if re.search(
-                "{(facility|person|row|visit|schedule|invoice|kiosk|login|household)}", path
+                "{(facility|person|row|visit|schedule|invoice|kiosk|login|household|debit)}", path
             ):
                 assert reply.status_code in (403, 404), (outsider, path)
         done = [each["action"] for each in await office.log(limit=200) if each not in before]
@@ -269,6 +291,11 @@ def console_routes():
 
 async def test_every_console_route_as_nobody_each_role_and_outsiders(office, walk):
     clients, address, _ = walk
+    await office.bill()
+    await office.call("POST", "/v1/billing/issues", JUNE)
+    await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
+    await office.call("PUT", "/v1/debits/accounts/H2", BANK_ACCOUNT)
+    await office.call("POST", "/v1/debits/requests", DEBIT_DAY)
     query = {
         "facility": "AA",
         "number": "H1",
