@@ -19,7 +19,7 @@ KIOSKS_OWN = ("/v1/sync/push", "/v1/sync/pull")
 SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
 ADMINS_FILES = (
     *("audit", "plan", "balances", "extras", "charges", "drafts", "invoices", "ageing"),
-    *("town-share", "bookkeeping"),
+    *("town-share", "bookkeeping", "receipts"),
     *("accounts", "debits", "debit-result"),
 )
 
@@ -145,6 +145,8 @@ API = {
     ("DELETE", "/v1/debits/accounts/{household}"): ("admin",),
     ("DELETE", "/v1/debits/collectors/{bank}"): ("admin",),
     ("POST", "/v1/ledger/payments"): ("admin", {"invoice": 1, "yen": 9000, "method": "cash"}),
+    ("GET", "/v1/invoices/{invoice}/pdf"): ("admin",),
+    ("GET", "/v1/ledger/receipts/{entry}"): ("admin",),
     ("POST", "/v1/ledger/refunds"): ("admin", {"invoice": 1, "yen": 100, "method": "cash"}),
     ("POST", "/v1/ledger/reversals"): ("admin", WHY | {"entry": 4}),
     ("POST", "/v1/ledger/write-offs"): ("admin", WHY | {"invoice": 2}),
@@ -217,7 +219,7 @@ async def walk(office):
     clients["stranger"], office.tenant = await office.account("admin"), own
     child = (await office.person("0001"))["id"]
     values = {"facility": "AA", "day": "2026-06-01", "card": HANA, "household": "H1", "year": 2027}
-    values |= {"kind": "children", "login": member.login, "book": "calendar"}
+    values |= {"kind": "children", "login": member.login, "book": "calendar", "entry": 3}
 
     def address(path):
         person = member.login if "/staff/" in path else child
@@ -273,7 +275,7 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
                 each for each in SECRETS if each in reply.text and each not in str(request)
             ], path
             if re.search(
-                "{(facility|person|row|visit|schedule|invoice|kiosk|login|household|debit)}", path
+                "{(facility|person|row|visit|schedule|invoice|entry|kiosk|login|household|debit)}", path
             ):
                 assert reply.status_code in (403, 404), (outsider, path)
         done = [each["action"] for each in await office.log(limit=200) if each not in before]
@@ -296,6 +298,7 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
     await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
     await office.call("PUT", "/v1/debits/accounts/H2", BANK_ACCOUNT)
     await office.call("POST", "/v1/debits/requests", DEBIT_DAY)
+    await office.call("POST", "/v1/ledger/payments", {"invoice": 1, "yen": 1, "method": "cash"})
     query = {
         "facility": "AA",
         "number": "H1",
