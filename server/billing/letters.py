@@ -17,6 +17,7 @@ from server.files.pdf import Paper
 
 _REDUCED_PERCENT = 8
 _CELLS_ABOVE_THE_LINES = 20
+_KEPT = "{}はお預かりし、次回以降のご請求に充てるか、返金いたします。"
 Pair = tuple[str, str]
 
 
@@ -45,11 +46,11 @@ class Letter(Paper):
     lead: str
     amounts: list[Pair]  # the last is the one that matters
     stamp: str = ""
-    notes: list[str] = []  # noqa: RUF012 (a Struct copies it)
-    facts: list[Pair] = []  # noqa: RUF012
-    groups: list[Group] = []  # noqa: RUF012
-    sums: list[Pair] = []  # noqa: RUF012
-    taxes: list[tuple[str, str, str]] = []  # noqa: RUF012
+    notes: list[str] = []
+    facts: list[Pair] = []
+    groups: list[Group] = []
+    sums: list[Pair] = []
+    taxes: list[tuple[str, str, str]] = []
     tax_note: str = ""
 
     def cells(self) -> int:
@@ -120,7 +121,7 @@ def _state_amounts(letter: Letter, invoice: Any, issuer: Issuer) -> None:
         letter.lead = f"{_month(invoice.month)}の下書きです。まだ発行していません。"
         letter.notes = ["請求番号、お支払期限、前回までの残高は、発行のときに載ります。"]
     elif invoice.cancelled:
-        letter.stamp, letter.amounts = "取消済み", [own]
+        letter.stamp, letter.amounts = "取消済み", [("取り消した額", own[1])]
         letter.lead = (
             f"{_month(invoice.month)}のこの書類は、{_day(invoice.other_day)}に取り消しました"
             f"（請求取消書 {invoice.other_number}）。"
@@ -137,7 +138,7 @@ def _state_amounts(letter: Letter, invoice: Any, issuer: Issuer) -> None:
         if carried:
             what = "未払い" if carried > 0 else "お預かり"
             letter.notes.append(f"前回までの残高は、発行日の時点での{what}の額です。")
-        if carried > 0:
+        if carried > 0 and due > 0:
             letter.notes.append("行き違いでお支払い済みの場合は、その分を除いてお支払いください。")
         if due < 0:
             letter.notes.append(_KEPT.format(_yen(-due)))
@@ -148,9 +149,6 @@ def _state_amounts(letter: Letter, invoice: Any, issuer: Issuer) -> None:
             letter.facts.append(("お支払期限", _day(invoice.due_on)))
         if issuer.note:
             letter.facts.append(("お支払い方法", issuer.note))
-
-
-_KEPT = "{}はお預かりし、次回以降のご請求に充てるか、返金いたします。"
 
 
 def _balance(yen: int) -> str:

@@ -74,7 +74,9 @@ def invoice_paper(tx: Transaction, tenant: Tenant, invoice_id: int) -> Letter:
 
 def invoice_papers(tx: Transaction, tenant: Tenant, month: Month) -> Papers:
     """Those that stand, by number. A household that uses several clubs is under its first."""
-    query = select(*INVOICE.c["number", "id"]).filter_by(organisation_id=tenant.id, month=str(month))
+    query = select(*INVOICE.c["number", "id"]).filter_by(
+        organisation_id=tenant.id, month=str(month)
+    )
     rows = tx.connection.execute(query.where(*STANDING, tenant.owns(INVOICE)))
     if not (ids := [row.id for row in sorted(row for row in rows if row.number)]):
         raise Refusal("not_found", say("{month} には、発行済みの請求がありません", month=month))

@@ -53,7 +53,9 @@ def export(
     facility: Facility = None,
     month: Annotated[str | None, Parameter(help="2026-06 の形")] = None,
     year: Annotated[int | None, Parameter(help="年度（4月から3月）")] = None,
-    output: Annotated[Path | None, Parameter(help="書き出すファイル（.csv・.xlsx・.pdf・.zip）")] = None,
+    output: Annotated[
+        Path | None, Parameter(help="書き出すファイル（.csv・.xlsx・.pdf・.zip）")
+    ] = None,
     org: Org = None,
 ) -> None:
     """表や帳票を書き出す（既定は標準出力に CSV）"""

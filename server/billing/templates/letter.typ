@@ -3,7 +3,7 @@
 #let (ink, tint, quiet, red) = (rgb("1f3d52"), rgb("edf2f5"), luma(80), rgb("b3261e"))
 #let rule = 0.4pt + luma(170)
 
-#set text(font: "Noto Sans CJK JP", lang: "ja", size: 9.5pt)
+#set text(font: "Noto Sans CJK JP", lang: "ja", size: 9.5pt, cjk-latin-spacing: none)
 #set page(paper: "a4", margin: (x: 20mm, top: 18mm, bottom: 20mm))
 #set par(leading: 0.55em)
 #set block(spacing: 4.5mm)

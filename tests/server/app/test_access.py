@@ -275,7 +275,8 @@ async def test_every_api_route_as_nobody_each_role_another_facility_and_another_
                 each for each in SECRETS if each in reply.text and each not in str(request)
             ], path
             if re.search(
-                "{(facility|person|row|visit|schedule|invoice|entry|kiosk|login|household|debit)}", path
+                "{(facility|person|row|visit|schedule|invoice|entry|kiosk|login|household|debit)}",
+                path,
             ):
                 assert reply.status_code in (403, 404), (outsider, path)
         done = [each["action"] for each in await office.log(limit=200) if each not in before]

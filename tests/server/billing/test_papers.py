@@ -145,6 +145,9 @@ async def test_a_month_of_invoices_and_receipts_in_bulk(office, books, monkeypat
 
     if not office.postgres:
         commands, file = Commands(office.folder), office.folder / "paper.pdf"
-        for line, text in (("pdf --invoice 1", single), (f"receipt --entry {paid['entry']}", receipt)):
+        for line, text in (
+            ("pdf --invoice 1", single),
+            (f"receipt --entry {paid['entry']}", receipt),
+        ):
             await asyncio.to_thread(commands.run, f"okaeri billing {line} --output {file}")
             assert texts(file.read_bytes()) == [text]
