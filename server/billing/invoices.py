@@ -46,9 +46,9 @@ STATUSES = {
     Status.DRAFT: word("下書き"),
     Status.INVOICED: word("請求済み"),
     Status.PAID: word("入金済み"),
-    Status.OVERDUE: word("期限切れ"),
+    Status.OVERDUE: word("期限超過"),
     Status.WRITTEN_OFF: word("貸倒れ"),
-    Status.CANCELLED: word("取消"),
+    Status.CANCELLED: word("取消済み"),
 }
 LOOKS = {
     Look.CHANGED: word("前月と違う"),

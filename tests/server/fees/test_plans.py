@@ -45,8 +45,8 @@ async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(
     sums = ("month", "more", "less", "same", "held", "before_yen", "after_yen")
     assert [result[name] for name in sums] == ["2026-06", 1, 0, 1, 0, 7800, 7900]
     assert result["families"]["items"][0] == {
-        **{"household": "H1", "children": ["髙木 花", "髙木 空"], "held": []},
-        **{"before_yen": 2800, "after_yen": 2900},
+        "household": "H1", "children": ["髙木 花", "髙木 空"], "held": [],
+        "before_yen": 2800, "after_yen": 2900,
         "changes": [{"child": "髙木 花", "item": "延長料", "before_yen": 800, "after_yen": 900}],
     }
     renamed = {"toml": DEARER.replace("ほしぞら", "よぞら"), "facility": "AB", "month": "2026-05"}

@@ -8,11 +8,13 @@ from playwright.async_api import async_playwright, expect
 
 from server.app.demo import operator
 from server.app.demo.console import busy_afternoon
+from server.app.demo.month_end import close_last_month
 from server.app.demo.stage import demo_in
 from tests.support.needs import program
 
 PHONE = {"width": 375, "height": 720}
 HOSTILE = '<img src=x onerror="window.ran=1">{{7*7}}'
+FILES = "^/(language|export/file|import/templates|ledger/receipts)|/(pdf|file)$"
 expect.set_options(timeout=20_000)
 
 
@@ -61,6 +63,7 @@ async def test_every_linked_page_fits_a_phone_labels_its_fields_and_has_its_engl
     child = (await demo.api.get("/children", params={"q": "0001"})).json()["items"][0]
     change = {"version": child["version"], "name": HOSTILE, "allergies": HOSTILE}
     (await demo.api.patch(f"/children/{child['id']}", json=change)).raise_for_status()
+    assert [step async for step in close_last_month(demo)]
     await page.set_viewport_size(PHONE)
     await page.goto("/language/en")
     waiting, seen = ["/overview"], set()
@@ -80,7 +83,7 @@ async def test_every_linked_page_fits_a_phone_labels_its_fields_and_has_its_engl
         assert not re.findall("[ぁ-ん]+", found["words"]), address
         for link in found["links"]:
             kind = re.sub(r"\?.*|/[A-Z0-9][^/]*", "/", link)
-            if kind not in seen and not re.match("/(language|export/file|import/templates)", link):
+            if kind not in seen and not re.search(FILES, link):
                 seen.add(kind)
                 waiting.append(link)
     assert len(seen) > 30
@@ -119,6 +122,29 @@ async def test_the_review_list_is_cleared_by_keyboard_and_by_naming_a_cards_hold
     for key in ("ArrowDown", "ArrowRight", "Enter"):
         await page.keyboard.press(key)
     await page.wait_for_url(re.compile(r"/attendance/AA/\d+-\d+-02/"))
+
+
+async def test_a_month_is_drafted_added_to_issued_and_paid(page):
+    await page.get_by_role("link", name="月の請求").click()
+    await press(page, "下書きを作る", then="下書きを作りました")
+    await page.get_by_role("link", name="臨時の請求・返金").click()
+    for label, text in (("項目", "遠足代"), ("金額", "１，１００円"), ("理由", HOSTILE)):
+        await page.get_by_label(label).first.fill(text)
+    await page.get_by_label("AB ひまわり").check()
+    await press(page, "内容を確かめる", then="18人に「遠足代」1,100円、合計 19,800円")
+    await press(page, "追加する")
+    await page.get_by_role("link", name=re.compile("月の請求")).last.click()
+    await press(page, "発行する", then="29世帯に発行済み")
+
+    await page.get_by_role("row", name="H018").get_by_role("link").click()
+    await page.get_by_text("月額利用料").first.click()
+    await expect(page.get_by_text('kind = "monthly"').first).to_be_visible()
+    await expect(page.get_by_text(HOSTILE)).to_be_visible()
+    await page.get_by_role("link", name="入金を記録する").click()
+    await expect(page.get_by_label("金額")).to_have_value("8100")
+    await page.get_by_label("金額").fill("10,000")
+    await press(page, "入金を記録する", then="前受額 1,900円")
+    await press(page, "返金を記録する", then="未収額 0円")
 
 
 async def test_a_file_is_previewed_and_then_imported_and_a_form_is_downloaded(page, demo):
