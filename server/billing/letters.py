@@ -6,6 +6,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec import field
+
 from common.calendar import Month
 from common.japanese import tidy
 from server.billing.detail import InvoiceLine, subtotals, taxes
@@ -46,11 +48,11 @@ class Letter(Paper):
     lead: str
     amounts: list[Pair]  # the last is the one that matters
     stamp: str = ""
-    notes: list[str] = []
-    facts: list[Pair] = []
-    groups: list[Group] = []
-    sums: list[Pair] = []
-    taxes: list[tuple[str, str, str]] = []
+    notes: list[str] = field(default_factory=list)
+    facts: list[Pair] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    sums: list[Pair] = field(default_factory=list)
+    taxes: list[tuple[str, str, str]] = field(default_factory=list)
     tax_note: str = ""
 
     def cells(self) -> int:
