@@ -8,7 +8,7 @@ from pathlib import Path
 
 import uvloop
 
-from scripts.benchmarks import busy, crowd, debits, files, office, screen, staff, sync
+from scripts.benchmarks import billing, busy, crowd, debits, files, office, screen, staff, sync
 from scripts.benchmarks.rig import Bench
 from tests.support.postgres import find_binaries, running_postgres
 
@@ -18,6 +18,7 @@ PARTS = {
     "screen": screen.measure,
     "staff": staff.measure,
     "files": files.measure,
+    "billing": billing.measure,
     "debits": debits.measure,
     "busy": busy.measure,
     "office": office.measure,
@@ -27,7 +28,7 @@ parser = argparse.ArgumentParser(prog="scripts/bench")
 parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
 parser.add_argument("--runs", type=int, default=5)
 parser.add_argument(
-    "--clubs", type=int, nargs="+", default=[100, 1_000], help="for office and debits"
+    "--clubs", type=int, nargs="+", default=[100, 1_000], help="for billing, debits and office"
 )
 parser.add_argument("--sqlite-only", action="store_true")
 options = parser.parse_args()

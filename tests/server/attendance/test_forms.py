@@ -81,7 +81,8 @@ async def test_the_monthly_report_counts_children_once_a_day_and_a_counted_closu
 
 async def test_every_export_can_be_a_pdf_up_to_a_limit(office, monkeypatch):
     for kind, exporter in EXPORTERS.items():
-        assert exporter.papers or exporter.title in (await pages(office, kind))[0], kind
+        when = {"month": ""} if kind == "ageing" else {}  # it is as of today
+        assert exporter.papers or exporter.title in (await pages(office, kind, **when))[0], kind
     monkeypatch.setattr(pdf, "_CELLS_A_PART", 22)
     parts = await pages(office, "attendance")
     assert [(page.count("2026-06-0"), page[-1]) for page in parts] == [(2, "1"), (2, "2")]
