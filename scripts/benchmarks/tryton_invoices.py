@@ -12,6 +12,8 @@ from trytond.transaction import Transaction, TransactionError
 database, count, *batches = sys.argv[1], *map(int, sys.argv[2:])
 Pool.start()
 (pool := Pool(database)).init()
+with Transaction().start(database, 0):
+    admin = pool.get("res.user").search([("login", "=", "admin")])[0].id
 
 
 def committed(work, context):
@@ -19,7 +21,7 @@ def committed(work, context):
     locks = {}
     while True:
         try:
-            with Transaction().start(database, 1, context=context, **locks):
+            with Transaction().start(database, admin, context=context, **locks):
                 return work()
         except TransactionError as error:
             error.fix(locks)
@@ -60,7 +62,9 @@ context["_skip_warnings"] = True  # that a payer has a similar invoice from the 
 for batch in batches:
     start = time.perf_counter()
     for at in range(0, count, batch):
-        committed(lambda some=invoices[at : at + batch]: Invoice.post(Invoice.create(some)), context)
+        committed(
+            lambda some=invoices[at : at + batch]: Invoice.post(Invoice.create(some)), context
+        )
     rates[batch] = count / (time.perf_counter() - start)
 posted = committed(lambda: Invoice.search_count([("state", "=", "posted")]), context)
 assert posted == count * len(batches)

@@ -1,5 +1,6 @@
 """What an invoice and a receipt say to the family. templates/letter.typ only lays it out."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import groupby
@@ -19,6 +20,7 @@ from server.files.pdf import Paper
 
 _REDUCED_PERCENT = 8
 _CELLS_ABOVE_THE_LINES = 20
+_SCHEDULE = re.compile(r"。(料金表「[^「」]*」[\d-]+〜)")
 _KEPT = "{}はお預かりし、次回以降のご請求に充てるか、返金いたします。"
 Pair = tuple[str, str]
 
@@ -53,7 +55,7 @@ class Letter(Paper):
     groups: list[Group] = field(default_factory=list)
     sums: list[Pair] = field(default_factory=list)
     taxes: list[tuple[str, str, str]] = field(default_factory=list)
-    tax_note: str = ""
+    footnotes: list[str] = field(default_factory=list)
 
     def cells(self) -> int:
         return _CELLS_ABOVE_THE_LINES + sum(2 + 4 * len(group.rows) for group in self.groups)
@@ -100,15 +102,19 @@ def invoice_letter(invoice: Any, lines: Sequence[InvoiceLine], issuer: Issuer) -
         references=[],
         lead=lead,
         amounts=[],
-        groups=list(_groups(lines, invoice.month)),
     )
     if invoice.number:
         letter.references = [("請求番号", str(invoice.number)), ("発行日", _day(invoice.issued_on))]
     _state_amounts(letter, invoice, issuer)
     if lines:
+        # Where all lines cite the same schedule, it is named once.
+        cited = {each for line in lines for each in _SCHEDULE.findall(line.explanation)}
+        common = cited.pop() if len(cited) == 1 else ""
+        letter.groups = list(_groups(lines, invoice.month, common))
         letter.sums = [(CATEGORIES[c], _yen(yen)) for c, yen in subtotals(lines).items() if yen]
         letter.sums.append(("合計", _yen(sum(line.yen for line in lines))))
         _state_taxes(letter, lines, issuer)
+        letter.footnotes += [common] * bool(common)
     return letter
 
 
@@ -157,7 +163,7 @@ def _balance(yen: int) -> str:
     return f"{_yen(abs(yen))}{'（未払い）' * (yen > 0)}{'（お預かり）' * (yen < 0)}"
 
 
-def _groups(lines: Sequence[InvoiceLine], month: str) -> Iterator[Group]:
+def _groups(lines: Sequence[InvoiceLine], month: str, schedule: str) -> Iterator[Group]:
     """For each child: the month's own lines, then those billed ahead, then the adjustments."""
 
     def row(line: InvoiceLine) -> Row:
@@ -165,7 +171,8 @@ def _groups(lines: Sequence[InvoiceLine], month: str) -> Iterator[Group]:
         item = line.item + " ※" * (line.tax_percent == _REDUCED_PERCENT)
         tax = f"{line.tax_percent}%" if line.tax_percent else "非課税"
         mark = mark and f"{_month(line.month)}の{mark}"
-        return Row(item, mark, line.explanation, tax, _yen(line.yen))
+        why = line.explanation.replace(f"。{schedule}", "") if schedule else line.explanation
+        return Row(item, mark, why, tax, _yen(line.yen))
 
     for _, same in groupby(lines, lambda line: line.child):
         own = sorted(same, key=lambda line: (line.adjusts, line.month))
@@ -184,7 +191,7 @@ def _state_taxes(letter: Letter, lines: Sequence[InvoiceLine], issuer: Issuer) -
         for tax in reversed(taxes(lines))
     ]
     reduced = any(line.tax_percent == _REDUCED_PERCENT for line in lines)
-    letter.tax_note = "金額は税込です。" + "※は軽減税率（8%）の対象です。" * reduced
+    letter.footnotes.append("金額は税込です。" + "※は軽減税率（8%）の対象です。" * reduced)
 
 
 def receipt_letter(entry: Any, issuer: Issuer) -> Letter:

@@ -25,6 +25,7 @@ MAX_CELLS = 400_000
 MAX_PAPERS = 100_000
 _AT_ONCE = 2
 _CELLS_A_PART = 4_000  # Typst holds about 14 kB a cell until a document is done
+_CELLS_OF_PAPERS = 5_000
 _TYPESET = Path(__file__).with_name("typeset.py")
 _SHEETS = Path(__file__).with_name("templates") / "sheets.typ"
 _MAKING = word("PDF を作っています")
@@ -124,7 +125,7 @@ def _made(
 
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         begun, done = deque[Future[tuple[list[Paper], list[bytes]]]](), 0
-        for part in _parts(papers.each, _CELLS_A_PART):
+        for part in _parts(papers.each, _CELLS_OF_PAPERS):
             begun.append(threads.submit(make, part))
             if len(begun) > _AT_ONCE:
                 yield (made := begun.popleft().result())

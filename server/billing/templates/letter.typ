@@ -4,8 +4,8 @@
 #let rule = 0.4pt + luma(170)
 
 #set text(font: "Noto Sans CJK JP", lang: "ja", size: 9.5pt, cjk-latin-spacing: none)
-#set page(paper: "a4", margin: (x: 20mm, top: 18mm, bottom: 20mm))
-#set par(leading: 0.55em)
+#set page(paper: "a4", margin: (x: 18mm, top: 15mm, bottom: 17mm))
+#set par(leading: 0.5em, linebreaks: "simple")
 #set block(spacing: 4.5mm)
 #set grid(inset: (x: 2.5mm, y: 2.2mm))
 
@@ -29,7 +29,7 @@
       text(8.5pt, letter.issuer.slice(1).join("\n"))
     },
   )
-  block(above: 8mm, below: 3.5mm, letter.lead)
+  block(above: 6mm, below: 3.5mm, letter.lead)
 }
 
 #let amounts(pairs) = {
@@ -49,8 +49,10 @@
   let taxed = letter.taxes != ()
   let headings = ("項目", "内容", ..if taxed { ("税率",) }, "金額")
   let last = headings.len() - 1
-  block(above: 7mm, grid(
-    columns: (46mm, 1fr, ..if taxed { (15mm,) }, 27mm),
+  set grid(inset: (x: 2mm, y: 1.8mm))
+  set text(9pt)
+  block(above: 5mm, grid(
+    columns: (36mm, 1fr, ..if taxed { (13mm,) }, 24mm),
     align: (x, _) => horizon + if x < 2 { left } else { right },
     stroke: (bottom: rule),
     grid.header(..headings.map(each => grid.cell(fill: ink, text(8.5pt, white, each)))),
@@ -59,7 +61,7 @@
       (grid.header(
         level: 2,
         grid.cell(colspan: last, fill: tint, heading),
-        grid.cell(fill: tint, text(8.5pt, "計 " + amount)),
+        grid.cell(fill: tint, text(8pt, "計 " + amount)),
       ),)
       for (item, mark, explanation, tax, amount) in rows {
         (
@@ -73,14 +75,15 @@
   ))
   block(breakable: false, grid(
     columns: (1fr, 68mm), column-gutter: 14mm, inset: 0mm,
-    if taxed {
+    {
       set text(8.5pt)
-      grid(
+      set block(spacing: 2.5mm)
+      if taxed { grid(
         columns: (auto, 1fr, 1fr), align: (left, right, right), stroke: (bottom: rule),
         fill: (_, y) => if y == 0 { tint },
         "税率ごとの内訳", "金額（税込）", "うち消費税", ..letter.taxes.flatten(),
-      )
-      block(above: 2.5mm, text(8pt, letter.tax_note))
+      ) }
+      block(text(8pt, quiet, letter.footnotes.join("\n")))
     },
     grid(
       columns: (1fr, auto), align: (left, right), stroke: (bottom: rule),
@@ -92,12 +95,11 @@
 
 #for (index, letter) in letters.enumerate() {
   let end = label(str(index))
-  let footer = context {
-    let (this, pages) = (counter(page).get().first(), counter(page).at(end).first())
-    let number = letter.references.at(0, default: ()).join(" ")
-    if pages > 1 { text(8pt, quiet, [#letter.name 様　#number #letter.stamp #h(1fr) #this / #pages]) }
-  }
-  page(footer: footer, {
+  let number = letter.references.at(0, default: ()).join(" ")
+  // Counting pages has a letter laid out twice, so those with few lines go without.
+  let long = letter.groups.map(group => 1 + group.last().len()).sum(default: 0) > 9
+  let pages = if long { context [#counter(page).get().first() / #counter(page).at(end).first()] }
+  page(footer: text(8pt, quiet, [#letter.name 様　#number #letter.stamp #h(1fr) #pages]), {
     counter(page).update(1)
     head(letter)
     amounts(letter.amounts)

@@ -69,6 +69,7 @@ async def test_an_invoice_says_what_to_pay_and_why_in_every_state(office, books)
         "今回請求額前回までの残高お支払いいただく額4,900円3,000円7,900円 2026年9月30日 1234567 "
         "基本料金4,500円延長料金400円合計4,900円",
     )
+    assert page.count("料金表「横浜市") == 1
     (remark,) = draft["remarks"]
     assert lacking(page, f"下書き 新しい名前 税 {remark.split()[-1]}") == [
         *("下書き", "新しい名前", "税", remark.split()[-1])
@@ -104,16 +105,15 @@ async def test_an_invoice_says_what_to_pay_and_why_in_every_state(office, books)
 
 async def test_a_month_of_invoices_and_receipts_in_bulk(office, books, monkeypatch):
     await office.change("0003", household="../H 2", from_="2026-04-01")
-    rows = [f"{JUNE},0002,行事{n:02},100,理由" for n in range(30)]
+    rows = [f"{JUNE},0002,行事{n:02},100,理由" for n in range(40)]
     await office.load("extras", "\n".join(["利用月,児童番号,項目,金額,理由", *rows]))
     await office.get("/v1/exports/invoices", month=JUNE, format="pdf", expect="not_found")
     await books.close()
-    monkeypatch.setattr(pdf, "_CELLS_A_PART", 1)
+    monkeypatch.setattr(pdf, "_CELLS_OF_PAPERS", 1)
     single, first, last = texts(await fetch(office, "exports/invoices", month=JUNE, format="pdf"))
     assert "𠮷川" in single and "/" not in single.replace("../", "")
     assert (first[-3:], last[-8:]) == ("1/2", "請求番号22/2")
-    assert not lacking(last, "項目内容金額髙木空さん 行事29 合計5,000円")
-    monkeypatch.undo()
+    assert not lacking(last, "項目内容金額髙木空さん 行事39 合計6,000円")
     wanted = {"month": JUNE, "format": "zip"}
     archive = zipfile.ZipFile(io.BytesIO(await fetch(office, "exports/invoices", **wanted)))
     assert {name: texts(archive.read(name)) for name in archive.namelist()} == {
