@@ -96,10 +96,11 @@
 #for (index, letter) in letters.enumerate() {
   let end = label(str(index))
   let number = letter.references.at(0, default: ()).join(" ")
-  // Counting pages has a letter laid out twice, so those with few lines go without.
-  let long = letter.groups.map(group => 1 + group.last().len()).sum(default: 0) > 9
-  let pages = if long { context [#counter(page).get().first() / #counter(page).at(end).first()] }
-  page(footer: text(8pt, quiet, [#letter.name 様　#number #letter.stamp #h(1fr) #pages]), {
+  let footer = context {
+    let (this, pages) = (counter(page).get().first(), counter(page).at(end).first())
+    if pages > 1 { text(8pt, quiet, [#letter.name 様　#number #letter.stamp #h(1fr) #this / #pages]) }
+  }
+  page(footer: footer, {
     counter(page).update(1)
     head(letter)
     amounts(letter.amounts)
