@@ -35,7 +35,7 @@ class Problem(NamedTuple):
 def contradictions(
     head: Head | None, rules: Mapping[int, Rule], fee_items: Collection[str]
 ) -> Iterator[Problem]:
-    """`rules` are the blocks that could be read; `fee_items` also names those that could not."""
+    """`rules` are the blocks that could be read; `fee_items` has every fee's, read or not."""
     fees = [rule for rule in rules.values() if isinstance(rule, Fee)]
     for block, rule in rules.items():
         found = [*_within(rule), *(_undeclared(head, rule) if head else ())]
@@ -54,7 +54,7 @@ def contradictions(
             item=quoted(item),
         )
         yield Problem(block, "item", cause)
-    if head and head.income_bands:
+    if head and head.income_bands and len(fees) == len(fee_items):
         yield from _bands_without_a_price(head, rules)
 
 

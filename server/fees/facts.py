@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Text, case, cast, func, select
 
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
-from common.calendar import MINUTE_MS, Month
+from common.calendar import MINUTE_MS, Month, Zone
 from common.events import MealKind
 from common.opening import WEEK, DayKind, Period, kind_of_day
 from common.roster import PersonKind
@@ -73,20 +73,14 @@ class Roll:
 
 class Calendar:
     def __init__(self, tx: Transaction, tenant: Tenant, month: Month) -> None:
-        self._periods = {
-            at: tuple(Period(row.starts, row.ends, DayKind(row.kind)) for row in rows)
-            for at, rows in overlapping(
-                tx, tenant, CALENDAR_PERIOD, month.first, month.last
-            ).items()
+        found = overlapping(tx, tenant, CALENDAR_PERIOD, month.first, month.last)
+        periods = {
+            at: [Period(row.starts, row.ends, DayKind(row.kind)) for row in rows]
+            for at, rows in found.items()
         }
-        self._facilities = {each.id: each for each in load_facilities(tx, tenant).values()}
-        self.at = cache(
-            lambda at: club_month(month, self._facilities[at], self._periods.get(at, ()))
-        )
-
-    @property
-    def has_season(self) -> bool:
-        return any(p.kind is DayKind.VACATION for each in self._periods.values() for p in each)
+        facilities = {each.id: each for each in load_facilities(tx, tenant).values()}
+        self.at = cache(lambda at: club_month(month, facilities[at], periods.get(at, ())))
+        self.has_season = any(p.kind is DayKind.VACATION for each in periods.values() for p in each)
 
 
 def club_month(month: Month, facility: Facility, periods: Sequence[Period]) -> ClubMonth:
@@ -112,7 +106,7 @@ class Attendance:
     def __init__(self, tenant: Tenant, month: Month) -> None:
         self._tenant, self._month = tenant, month
         self._origin_ms = tenant.zone.instant(month.first)
-        self._day_and_minute = cache(self._local)
+        self._day_and_minute = cache(partial(_day_and_minute, tenant.zone, self._origin_ms))
         self._times: dict[str, list[tuple[int, str | None, str | None]]] = {}
         self._meals: dict[str, dict[MealKind, bytearray]] = {}
         self.unsettled: dict[str, list[Stay]] = {}
@@ -178,6 +172,7 @@ class Attendance:
             self._meals.get(person, {}),
         )
 
-    def _local(self, minute: int) -> tuple[int, int]:
-        at = self._tenant.zone.local(self._origin_ms + minute * MINUTE_MS)
-        return at.day, at.hour * 60 + at.minute
+
+def _day_and_minute(zone: Zone, origin_ms: int, minute: int) -> tuple[int, int]:
+    at = zone.local(origin_ms + minute * MINUTE_MS)
+    return at.day, at.hour * 60 + at.minute

@@ -13,7 +13,7 @@ from common.errors import Fault, Refusal, quoted
 from common.japanese import tidy
 from common.words import say, word
 from server.fees.contradictions import Problem, contradictions
-from server.fees.schedule import FEE_KINDS, REDUCTIONS, Head, Rule, Schedule
+from server.fees.schedule import FEE_KINDS, REDUCTIONS, Head, Rule, Schedule, keyword
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -44,7 +44,6 @@ _CAUSES = {
     "string_too_short": word("空にはできません"),
     "too_long": word("多すぎます（{max_length} まで）"),
     "string_too_long": word("長すぎます（{max_length}文字まで）"),
-    "literal_error": word("{expected} と書いてください"),
     "value_error": word("{error}"),
 }
 
@@ -69,7 +68,7 @@ def parse_schedule(text: str) -> Schedule:
     problems: list[Problem] = []
     head: Head | None = None
     rules: dict[int, Rule] = {}
-    fee_items = set()
+    fee_items = []
     # Each block is read alone, so that a fault in one hides none in another.
     for number, block in enumerate(blocks):
         given, broken = _table(lines, block.lines[1:] if number else block.lines)
@@ -77,7 +76,7 @@ def parse_schedule(text: str) -> Schedule:
         if given is None:
             continue
         if block.section == "fee" and isinstance(given.get("item"), str):
-            fee_items.add(tidy(given["item"]))
+            fee_items.append(tidy(given["item"]))
         found: list[tuple[str, str]] = []
         if not number:
             head = _validated(Head, given, found, complete=not broken)
@@ -147,7 +146,7 @@ def _model(
     if section != "fee":
         sections = "、".join(f"[[{each}]]" for each in _SECTIONS)
         found.append(("", say("見出しは {sections} のどれかです", sections=sections)))
-    elif (kind := str(given.pop("kind", ""))) in FEE_KINDS:
+    elif (kind := keyword(str(given.pop("kind", "")))) in FEE_KINDS:
         return FEE_KINDS[kind]
     elif kind or complete:
         found.append(("kind", say("kind は {kinds} のどれかです", kinds="、".join(FEE_KINDS))))
@@ -171,6 +170,9 @@ def _causes(error: ValidationError, *, complete: bool) -> Iterator[tuple[str, st
         key, kind = str(each["loc"][0]), each["type"]
         if kind == "extra_forbidden" and key in Head.model_fields:
             yield key, say("この項目は、最初の [[fee]] より前に書いてください")
+        elif kind == "literal_error":
+            options = re.sub(", | or ", "、", each["ctx"]["expected"]).replace("'", '"')
+            yield key, say("{keys} のどれかが必要です", keys=options)
         elif kind not in _CAUSES:
             yield key, each["msg"]
         elif complete or kind != "missing":

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from common.events import MealKind
-from common.japanese import tidy
+from common.japanese import fold, tidy
 from common.notes import MEALS
 from common.words import say
 from server.fees.lines import CATEGORIES, Category
@@ -61,19 +61,26 @@ def _clock(value: Any) -> Any:
     return values.daytime(str(value)) if isinstance(value, str | time) else value
 
 
+def keyword(text: str) -> str:
+    return fold(text).lower()
+
+
+_KEYWORD = _from_text(keyword)
+_NUMBER = _from_text(values.whole(0, 1_000_000, "円"))
 _SOME = Field(min_length=1, max_length=100)
 _OF_FEES = {
     words: category
     for category, words in CATEGORIES.items()
     if category not in (Category.DISCOUNT, Category.TOWN)
 }
+Whole = Annotated[int, _NUMBER]
 Words = Annotated[str, Field(min_length=1, max_length=300), _from_text(_one_line)]
 Item = Annotated[str, Field(min_length=1, max_length=60), _from_text(_one_line)]
 Labels = Annotated[list[Annotated[Words, _from_text(values.label)]], _SOME]
-MonthNumber = Annotated[int, Field(ge=1, le=12)]
+MonthNumber = Annotated[Whole, Field(ge=1, le=12)]
 Months = Annotated[list[MonthNumber], _SOME]
-Yen = Annotated[int, Field(ge=0, le=1_000_000)]
-Order = Annotated[int, Field(ge=1, le=LAST_CHILD)]
+Yen = Annotated[Whole, Field(ge=0, le=1_000_000)]
+Order = Annotated[Whole, Field(ge=1, le=LAST_CHILD)]
 Clock = Annotated[time, BeforeValidator(_clock)]
 DayRates = Annotated[list[Annotated[DayRate, _one_of({each: each for each in DayRate})]], _SOME]
 Seasons = Annotated[list[Annotated[Season, _one_of({each: each for each in Season})]], _SOME]
@@ -92,7 +99,7 @@ class Rule(_Strict):
     except_months: Months | None = None
     exemptions: Labels | None = None
     income_bands: Labels | None = None
-    grades: Annotated[list[Annotated[int, Field(ge=0, le=12)]], _SOME] | None = None
+    grades: Annotated[list[Annotated[Whole, Field(ge=0, le=12)]], _SOME] | None = None
     weekdays: Annotated[str, _from_text(values.weekdays)] | None = None
     from_child: Order = 1
     to_child: Order = LAST_CHILD
@@ -109,7 +116,7 @@ class Rule(_Strict):
 class Fee(Rule):
     yen: Yen
     category: Annotated[Category, _one_of(_OF_FEES)] | None = None
-    tax_percent: Literal[0, 8, 10] = 0
+    tax_percent: Annotated[Literal[0, 8, 10], _NUMBER] = 0
 
     @property
     def subtotal(self) -> Category:
@@ -120,8 +127,8 @@ class Fee(Rule):
 
 
 class Monthly(Fee):
-    part_month: Literal["whole", "thirds", "halves", "days"] = "whole"
-    month_days: Annotated[int, Field(ge=1, le=31)] | None = None  # what "days" divides by
+    part_month: Annotated[Literal["whole", "thirds", "halves", "days"], _KEYWORD] = "whole"
+    month_days: Annotated[Whole, Field(ge=1, le=31)] | None = None  # what "days" divides by
 
 
 class Yearly(Fee):
@@ -134,7 +141,7 @@ class Yearly(Fee):
 class ByUse(Fee):
     days: DayRates | None = None
     seasons: Seasons | None = None
-    once_a: Literal["day", "month", "season"] = "day"
+    once_a: Annotated[Literal["day", "month", "season"], _KEYWORD] = "day"
 
 
 class Daily(ByUse):
@@ -149,8 +156,8 @@ class Meal(ByUse):
 
 
 class ByTime(ByUse):
-    grace_minutes: Annotated[int, Field(ge=0, le=120)] = 0
-    unit_minutes: Annotated[int, Field(ge=1, le=720)] | None = None
+    grace_minutes: Annotated[Whole, Field(ge=0, le=120)] = 0
+    unit_minutes: Annotated[Whole, Field(ge=1, le=720)] | None = None
 
     def _usual_category(self) -> Category:
         return Category.EXTENSION
@@ -182,14 +189,14 @@ class Reduction(Rule):
 
 class Cap(Reduction):
     yen: Yen
-    per: Literal["day", "month", "season"] = "month"
+    per: Annotated[Literal["day", "month", "season"], _KEYWORD] = "month"
     seasons: Seasons | None = None
 
 
 class Share(Reduction):
     """A percentage of what is left, an amount a month, or the percentage up to the amount."""
 
-    percent: Annotated[int, Field(ge=1, le=100)] | None = None
+    percent: Annotated[Whole, Field(ge=1, le=100)] | None = None
     yen: Yen | None = None
 
 
@@ -217,11 +224,11 @@ class Head(_Strict):
     plans: Labels
     exemptions: Labels | None = None
     income_bands: Labels | None = None
-    plan_change: Literal["next_month", "same_month"] = "next_month"
-    exemption_by: Annotated[int, Field(ge=1, le=31)] | None = None
-    sibling_order: Literal["oldest", "youngest", "birth_order"] = "oldest"
-    round_to: Literal[1, 10, 100] = 1
-    rounding: Literal["down", "nearest", "up"] = "down"
+    plan_change: Annotated[Literal["next_month", "same_month"], _KEYWORD] = "next_month"
+    exemption_by: Annotated[Whole, Field(ge=1, le=31)] | None = None
+    sibling_order: Annotated[Literal["oldest", "youngest", "birth_order"], _KEYWORD] = "oldest"
+    round_to: Annotated[Literal[1, 10, 100], _NUMBER] = 1
+    rounding: Annotated[Literal["down", "nearest", "up"], _KEYWORD] = "down"
     bill_ahead: bool = False
 
     def rounded(self, yen: int, numerator: int, denominator: int) -> int:

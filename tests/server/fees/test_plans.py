@@ -1,5 +1,6 @@
 """Keeping schedules and trying a new one, by API and in the console."""
 
+import asyncio
 import html
 import re
 from datetime import date
@@ -7,6 +8,7 @@ from datetime import date
 from server.app import wiring
 from server.core.past import PastChanged
 from tests.server.fees.pricing import example
+from tests.support.office import rows_of
 
 YOKOHAMA = example("yokohama")
 DEARER = YOKOHAMA.replace("2025-04-01", "2026-09-01").replace("yen = 400", "yen = 450")
@@ -24,7 +26,9 @@ async def test_schedules_are_saved_replaced_and_removed_on_the_record(office, mo
     edited = {"toml": DEARER.replace("450", "500"), "facility": "AB"}
     await office.call("POST", PATH, edited, expect="already_exists")
     await office.call("POST", PATH, edited | {"version": "old"}, expect="stale")
-    await office.call("POST", PATH, {"toml": DEARER.replace("[[fee]]", "[[fee]] # \0", 1)}, expect="bad_schedule")
+    await office.call(
+        "POST", PATH, {"toml": DEARER.replace("[[fee]]", "[[fee]] # \0", 1)}, expect="bad_schedule"
+    )
     await office.call("POST", PATH, edited | {"version": saved["version"]})
     assert (await office.get(f"{PATH}/{saved['id']}"))["toml"] == edited["toml"]
     await office.call("DELETE", f"{PATH}/{saved['id']}")
@@ -33,7 +37,7 @@ async def test_schedules_are_saved_replaced_and_removed_on_the_record(office, mo
     assert [each["action"] for each in await office.log()][:3] == ["plan.changed"] * 3
 
 
-async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(office):
+async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(office, commands):
     office.move_to("13:00", 40)
     stays = "\n".join(f"AA,0001,2026-06-0{day},14:30,17:30" for day in (1, 2))
     await office.load("attendance", f"施設コード,児童番号,日付,入室時刻,退室時刻\n{stays}")
@@ -51,6 +55,12 @@ async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(
     (family,) = (await office.call("POST", f"{PATH}/preview", renamed))["families"]["items"]
     assert (family["before_yen"], family["after_yen"]) == (5000, None)
     assert "「ほしぞら」" in family["held"][0]
+    (file := commands.folder / "dearer.toml").write_text(DEARER, "cp932")
+    printed = await asyncio.to_thread(commands.run, "okaeri billing preview --month 2026-06", file)
+    assert [list(row.values()) for row in rows_of(printed.encode())] == [
+        ["H1", "髙木 花、髙木 空", "2800", "2900", "100", "髙木 花 延長料 800円 → 900円"],
+        ["H2", "𠮷川 澪", "5000", "5000", "0", ""],
+    ]
     assert await office.log() == before
 
     clerk = await office.account("admin")

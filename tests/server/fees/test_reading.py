@@ -20,6 +20,7 @@ YOKOHAMA = shipped_schedule("yokohama").decode()
         ('plans = ["ほしぞら"]', 'plans = ["ほしそら"]', "ほしそら"),
         ('item = "7・8月の割増"', 'item = "月額利用料"', "二重"),
         ('\nkind = "extension"', '\nkind = "late"', "kind は"),
+        ('plan_change = "next_month"', 'plan_change = "翌月"', '"next_month"、"same_month"'),
         ("starts = 2025-04-01", "starts = 2025", "日付"),
     ],
 )
@@ -104,4 +105,6 @@ def test_a_schedule_saved_on_windows_reads_the_same(encoding):
 def test_a_schedule_typed_on_a_japanese_keyboard_reads_the_same():
     typed = YOKOHAMA.replace("yen = 5000", "\u3000yen\u3000＝\u3000５０００\u3000＃ 改定")
     typed = typed.replace("[7, 8]", "［７、８］").replace('"17:00"', "”１７：００”")
+    typed = typed.replace("yen = 2000", 'yen = "2,000円"').replace('"monthly"', '"Ｍonthly"')
+    typed = typed.replace('= "next_month"', '= "NEXT_MONTH"')
     assert meaning(typed.replace("[[fee]]", "［［fee］］")) == meaning(YOKOHAMA)
