@@ -54,8 +54,13 @@ async def test_siblings_stays_and_meals_count_across_clubs_and_unsure_times_do_n
     everyone = await priced(office)
     hana, sora = everyone["0001"], everyone["0002"]
     assert by_item(hana.lines) == {
-        **{"月会費": 1000, "利用料（放課後）": 600, "利用料（1日）": 400, "昼食代": 350},
-        **{"早朝料金": 50, "延長料金": 50, "きょうだい割引": -170},
+        "月会費": 1000,
+        "利用料（放課後）": 600,
+        "利用料（1日）": 400,
+        "昼食代": 350,
+        "早朝料金": 50,
+        "延長料金": 50,
+        "きょうだい割引": -170,
     }
     assert {line.facility_id for line in hana.lines} == set(hana.facility_ids) == {1}
     assert hana.remarks == [

@@ -5,6 +5,8 @@ import html
 import re
 from datetime import date
 
+import pytest
+
 from server.app import wiring
 from server.core.past import PastChanged
 from tests.server.fees.pricing import example
@@ -37,6 +39,7 @@ async def test_schedules_are_saved_replaced_and_removed_on_the_record(office, mo
     assert [each["action"] for each in await office.log()][:3] == ["plan.changed"] * 3
 
 
+@pytest.mark.parametrize("engine", [None])
 async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(office, commands):
     office.move_to("13:00", 40)
     stays = "\n".join(f"AA,0001,2026-06-0{day},14:30,17:30" for day in (1, 2))
@@ -47,8 +50,11 @@ async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(
     sums = ("month", "more", "less", "same", "held", "before_yen", "after_yen")
     assert [result[name] for name in sums] == ["2026-06", 1, 0, 1, 0, 7800, 7900]
     assert result["families"]["items"][0] == {
-        **{"household": "H1", "children": ["髙木 花", "髙木 空"], "held": []},
-        **{"before_yen": 2800, "after_yen": 2900},
+        "household": "H1",
+        "children": ["髙木 花", "髙木 空"],
+        "held": [],
+        "before_yen": 2800,
+        "after_yen": 2900,
         "changes": [{"child": "髙木 花", "item": "延長料", "before_yen": 800, "after_yen": 900}],
     }
     renamed = {"toml": DEARER.replace("ほしぞら", "よぞら"), "facility": "AB", "month": "2026-05"}

@@ -34,7 +34,8 @@ def test_a_backdated_exemption_changes_the_earlier_months():
     text = schedule(
         MONTHLY,
         'discount; item = "減額"; on = ["月額"]; exemptions = ["非課税"]; price = 2000',
-        'discount; item = "2人目"; on = ["月額"]; exemptions = ["非課税"]; from_child = 2; price = 1000',
+        'discount; item = "2人目"; on = ["月額"]; exemptions = ["非課税"]; '
+        "from_child = 2; price = 1000",
         head='exemptions = ["非課税"]',
     )
     decided = {"2026-04-01": {"exemption": "非課税", "exemption_ends": date(2026, 6, 30)}}
@@ -88,7 +89,8 @@ def test_month_rates_snack_and_extension_by_the_unit():
 
 def test_grace_and_caps_by_the_day_and_the_month():
     text = schedule(
-        'extension; item = "延長"; after = "18:00"; grace_minutes = 5; unit_minutes = 10; yen = 100',
+        'extension; item = "延長"; after = "18:00"; grace_minutes = 5; '
+        "unit_minutes = 10; yen = 100",
         'cap; item = "月の上限"; on = ["延長"]; yen = 700',
         'cap; item = "日の上限"; on = ["延長"]; per = "day"; yen = 300',
     )
@@ -146,7 +148,8 @@ def test_discounts_stack_up_to_their_limits_and_a_siblings_price_comes_before_th
         'daily; item = "日額"; yen = 500',
         'discount; item = "減免"; on = ["日額"]; exemptions = ["非課税"]; percent = 80; yen = 2500',
         'discount; item = "2人目"; on = ["日額"]; from_child = 2; price = 400',
-        'discount; item = "低学年"; on = ["日額"]; grades = [1]; exemptions = ["なし"]; percent = 10',
+        'discount; item = "低学年"; on = ["日額"]; grades = [1]; exemptions = ["なし"]; '
+        "percent = 10",
         'cap; item = "上限"; on = ["日額"]; yen = 5000',
         head='exemptions = ["非課税"]',
     )
@@ -254,7 +257,8 @@ EVERYTHING = schedule(
     'extension; item = "延長"; after = "17:00"; unit_minutes = 20; tax_percent = 10; yen = 55',
     'cap; item = "上限"; on = ["月額", "日額", "延長"]; yen = 4999',
     'discount; item = "2人目"; on = ["月額", "日額"]; from_child = 2; price = 301',
-    'discount; item = "半額"; on = ["月額", "日額", "延長"]; exemptions = ["ひとり親"]; percent = 50',
+    'discount; item = "半額"; on = ["月額", "日額", "延長"]; exemptions = ["ひとり親"]; '
+    "percent = 50",
     'discount; item = "定額"; on = ["月額", "日額", "年額"]; exemptions = ["非課税"]; yen = 3000',
     'town; item = "支援"; on = ["月額", "日額", "延長"]; percent = 33; yen = 900',
     head='exemptions = ["ひとり親", "非課税"]; round_to = 100; rounding = "up"',
