@@ -25,10 +25,14 @@ from server.app.files import pages as files_pages
 from server.attendance import api as attendance
 from server.attendance import pages as attendance_pages
 from server.billing import api as billing
+from server.billing import ledger_pages
+from server.billing import pages as billing_pages
 from server.calendar import api as calendar
 from server.calendar import pages as calendar_pages
 from server.core.database import Database
 from server.core.rights import Right
+from server.debits import api as debits
+from server.debits import pages as debits_pages
 from server.facilities import api as facilities
 from server.facilities import pages as facilities_pages
 from server.fees import api as fees
@@ -63,6 +67,7 @@ _API = {
     "fees": fees.ROUTES,
     "kiosks": kiosks_api.ROUTES,
     "billing": billing.ROUTES,
+    "direct debit": debits.ROUTES,
     "files": files.ROUTES,
     "audit": audit.ROUTES,
 }
@@ -71,6 +76,8 @@ _CONSOLE = [
     *(*facilities_pages.PAGES, *roster_pages.PAGES, *attendance_pages.PAGES),
     *fees_pages.PAGES,
     *(*calendar_pages.PAGES, *visits_pages.PAGES, *promotion_pages.PAGES, *sync_pages.PAGES),
+    *(*billing_pages.PAGES, *ledger_pages.PAGES),
+    *debits_pages.PAGES,
     *(*files_pages.PAGES, *audit_pages.PAGES),
 ]
 _ERRORS = {
