@@ -57,7 +57,7 @@ async def remove_collector(desk: AtDesk, bank: FromPath[str]) -> None:
 async def list_accounts(
     desk: AtDesk, window: Paged, q: FromQuery[str] = "", pending: FromQuery[bool] = False
 ) -> Page[views.DebitAccount]:
-    return await desk.read(views.list_accounts, q, Mandate.PENDING if pending else None, window)
+    return await desk.read(views.list_accounts, q, pending, window)
 
 
 @put("/debits/accounts/{household:path}", right=BILLING, summary="Set a payer's account")

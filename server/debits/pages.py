@@ -13,7 +13,7 @@ from server.core.checks import Name
 from server.core.paging import Window
 from server.debits import accounts, banks, collectors, making, requests, results, views, zengin
 from server.debits.api import BILLING, Withdrawal, download
-from server.debits.rules import MANDATES, Mandate
+from server.debits.rules import MANDATES
 from server.files.shapes import cells_of
 from server.web.desk import AtDesk, Desk, Html, Paged, see
 
@@ -115,7 +115,7 @@ async def accounts_page(
 ) -> Html:
     if household := household.strip():
         return see(_address(household))
-    page = await desk.read(views.list_accounts, q, Mandate.PENDING if pending else None, window)
+    page = await desk.read(views.list_accounts, q, pending, window)
     return _page(desk, "accounts", page=page)
 
 

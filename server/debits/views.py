@@ -100,10 +100,10 @@ def _accounts(tenant: Tenant) -> Any:
 
 
 def list_accounts(
-    tx: Transaction, tenant: Tenant, search: str, mandate: Mandate | None, window: Window
+    tx: Transaction, tenant: Tenant, search: str, pending: bool, window: Window
 ) -> Page[DebitAccount]:
     query = _accounts(tenant).where(*_found_by(tenant, DEBIT_ACCOUNT.c.household, search))
-    rows, total = window.rows(tx, query.filter_by(mandate=mandate.value) if mandate else query)
+    rows, total = window.rows(tx, query.filter_by(mandate="pending") if pending else query)
     return window.page([_account(*each) for each in store.opened(tx, tenant, rows)], total)
 
 

@@ -138,13 +138,14 @@ def _records(data: bytes) -> Iterator[str]:
     if not text.startswith("191"):
         raise refused(say("全銀形式の口座振替（種別コード 91）のファイルではありません"))
     for number, line in enumerate(re.split("\r\n|[\r\n]", text), 1):
-        if len(line) % RECORD_WIDTH and line.strip():
+        whole = len(line) - len(line) % RECORD_WIDTH if line.strip() else 0
+        if line[whole:].strip():
             message = say(
                 "{line}行目が120桁ではありません。ファイルが途中で切れたか、書き換えられています",
                 line=number,
             )
             raise refused(message)
-        for start in range(0, len(line) if line.strip() else 0, RECORD_WIDTH):
+        for start in range(0, whole, RECORD_WIDTH):
             yield line[start : start + RECORD_WIDTH]
 
 

@@ -247,6 +247,8 @@ async def test_who_is_left_out_is_named_and_a_former_payers_account_is_not_debit
     assert "最初、2026-05" in unsure["faults"][0]["message"]
     pending = OTHER | {"since": "2026-05", "mandate": "pending", "customer": "1001"}
     await club.call("PUT", "/v1/debits/accounts/H1", pending)
+    waiting = await club.items("/v1/debits/accounts", pending=True)
+    assert [(each["household"], each["since"]) for each in waiting] == [("H1", "2026-05")]
     assert (await left_out("2026-06-29"))[1][1] == ("H1", "振替の状態が「手")
     await club.call("PUT", "/v1/debits/accounts/H1", pending | {"mandate": "new"})
 

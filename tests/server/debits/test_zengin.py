@@ -51,7 +51,7 @@ def test_a_request_is_byte_exact_and_the_stand_in_fills_in_only_the_results():
         zengin.TRAILER.write(zengin.Trailer(1_000_000, 1))
 
 
-@pytest.mark.parametrize("ending", [b"\r\n", b"\n", b"\r", b""])
+@pytest.mark.parametrize("ending", [b"\r\n", b"\n", b"\r", b"", b" \r\n\r\n"])
 @pytest.mark.parametrize("tail", [b"", b"\x1a", b"\r\n", b"\r\n\x1a"])
 def test_a_result_reads_the_same_however_it_is_delivered(ending, tail):
     data = ending.join(RESULT.split(b"\r\n")[:-1]) + tail
