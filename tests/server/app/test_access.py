@@ -170,6 +170,7 @@ API = {
     ("GET", "/v1/audit"): ("admin",),
     ("POST", "/v1/audit/verification"): ("admin",),
 }
+ASKED = {"/attendance": {"kind": "child"}, "/billing": {"status": "draft", "month": "2026-06"}}
 # The console's paths, by the least role that may; None is anyone.
 CONSOLE = {
     None: "/static /language /login /reset",
@@ -317,7 +318,7 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
         if least is None:
             continue
         url, asked = address(path), query if "kind" not in path and path != "/review" else {}
-        asked = asked | {"kind": "child"} if path == "/attendance" else asked
+        asked = asked | ASKED.get(path, {})
         async with office.client(office.admin.token) as nobody:
             reply = await nobody.request(method, url)
             assert reply.status_code == 401 or reply.headers["location"].startswith("/login"), path
