@@ -56,7 +56,7 @@ def overpaid(
         cause = say("取り消されました") if cancelled else say("入金などで減りました")
         message = say(
             "{month} の請求が、依頼のあとで{cause}。"
-            "引き落とした分のうち {yen:,}円は、ほかの請求に充てるか、預り金になります",
+            "引き落とした分のうち {yen:,}円は、ほかの請求に充てるか、前受になります",
             month=month,
             cause=cause,
             yen=yen,

@@ -184,7 +184,7 @@ async def test_what_changes_under_an_open_request_is_shown_and_loses_no_yen(club
     await club.call("PUT", "/v1/debits/accounts/H1", OTHER | {"number": "5550002"})
     await club.call("POST", "/v1/ledger/payments", cash)
     report = await club.load("debit-result", answer(request))
-    assert "預り金" in report["notices"][1]
+    assert "前受" in report["notices"][1]
     assert await owed(club) == [-500, 0]
     assert [each["mandate"] for each in await club.items("/v1/debits/accounts")] == [
         "changed",  # neither result was about this account
