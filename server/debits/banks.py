@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -34,7 +35,7 @@ class _Office(msgspec.Struct):
 def _listed(file: str) -> dict[str, _Office]:
     # Importing the package would read the branches of every bank, over a thousand files.
     path = distribution("zengin-code").locate_file(f"zengin_code/source-data/data/{file}.json")
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, _Office])
+    return msgspec.json.decode(Path(str(path)).read_bytes(), type=dict[str, _Office])
 
 
 def _office(bank: str, branch: str | None) -> _Office | None:
