@@ -300,7 +300,10 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
     await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
     await office.call("PUT", "/v1/debits/accounts/H2", BANK_ACCOUNT)
     await office.call("POST", "/v1/debits/requests", DEBIT_DAY)
-    await office.call("POST", "/v1/ledger/payments", {"invoice": 1, "yen": 1, "method": "cash"})
+    for yen in (1, 2):
+        await office.call(
+            "POST", "/v1/ledger/payments", {"invoice": 1, "yen": yen, "method": "cash"}
+        )
     query = {
         "facility": "AA",
         "number": "H1",
