@@ -131,7 +131,9 @@ class Invoice(TenantModel, table=True):
         CheckConstraint("(total_yen IS NULL) <> (held IS NULL)", name="total_or_held"),
         CheckConstraint("number IS NULL OR held IS NULL", name="held_is_not_issued"),
         one_of("kind", "invoice", "cancellation", "opening"),
-        UniqueConstraint("organisation_id", "number"),
+        # Only the key begins with the organisation. While a table is new, PostgreSQL might check
+        # foreign keys by any index that does, and keep that plan as the table grows.
+        UniqueConstraint("number", "organisation_id"),
         UniqueConstraint("cancels", "organisation_id"),
         Index(
             "uq_invoice_standing",

@@ -687,7 +687,7 @@ def upgrade() -> None:
             "cancels", "organisation_id", name=op.f("uq_invoice_cancels_organisation_id")
         ),
         sa.UniqueConstraint(
-            "organisation_id", "number", name=op.f("uq_invoice_organisation_id_number")
+            "number", "organisation_id", name=op.f("uq_invoice_number_organisation_id")
         ),
     )
     with op.batch_alter_table("invoice", schema=None) as batch_op:
