@@ -170,6 +170,7 @@ API = {
     ("GET", "/v1/audit"): ("admin",),
     ("POST", "/v1/audit/verification"): ("admin",),
 }
+ASKED = {"/attendance": {"kind": "child"}, "/billing": {"status": "draft", "month": "2026-06"}}
 # The console's paths, by the least role that may; None is anyone.
 CONSOLE = {
     None: "/static /language /login /reset",
@@ -299,7 +300,10 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
     await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
     await office.call("PUT", "/v1/debits/accounts/H2", BANK_ACCOUNT)
     await office.call("POST", "/v1/debits/requests", DEBIT_DAY)
-    await office.call("POST", "/v1/ledger/payments", {"invoice": 1, "yen": 1, "method": "cash"})
+    for yen in (1, 2):
+        await office.call(
+            "POST", "/v1/ledger/payments", {"invoice": 1, "yen": yen, "method": "cash"}
+        )
     query = {
         "facility": "AA",
         "number": "H1",
@@ -317,7 +321,7 @@ async def test_every_console_route_as_nobody_each_role_and_outsiders(office, wal
         if least is None:
             continue
         url, asked = address(path), query if "kind" not in path and path != "/review" else {}
-        asked = asked | {"kind": "child"} if path == "/attendance" else asked
+        asked = asked | ASKED.get(path, {})
         async with office.client(office.admin.token) as nobody:
             reply = await nobody.request(method, url)
             assert reply.status_code == 401 or reply.headers["location"].startswith("/login"), path

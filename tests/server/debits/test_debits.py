@@ -184,7 +184,7 @@ async def test_what_changes_under_an_open_request_is_shown_and_loses_no_yen(club
     await club.call("PUT", "/v1/debits/accounts/H1", OTHER | {"number": "5550002"})
     await club.call("POST", "/v1/ledger/payments", cash)
     report = await club.load("debit-result", answer(request))
-    assert "預り金" in report["notices"][1]
+    assert "前受" in report["notices"][1]
     assert await owed(club) == [-500, 0]
     assert [each["mandate"] for each in await club.items("/v1/debits/accounts")] == [
         "changed",  # neither result was about this account
@@ -247,6 +247,8 @@ async def test_who_is_left_out_is_named_and_a_former_payers_account_is_not_debit
     assert "最初、2026-05" in unsure["faults"][0]["message"]
     pending = OTHER | {"since": "2026-05", "mandate": "pending", "customer": "1001"}
     await club.call("PUT", "/v1/debits/accounts/H1", pending)
+    waiting = await club.items("/v1/debits/accounts", pending=True)
+    assert [(each["household"], each["since"]) for each in waiting] == [("H1", "2026-05")]
     assert (await left_out("2026-06-29"))[1][1] == ("H1", "振替の状態が「手")
     await club.call("PUT", "/v1/debits/accounts/H1", pending | {"mandate": "new"})
 

@@ -1,12 +1,16 @@
 """Keeping schedules and trying a new one, by API and in the console."""
 
+import asyncio
 import html
 import re
 from datetime import date
 
+import pytest
+
 from server.app import wiring
 from server.core.past import PastChanged
 from tests.server.fees.pricing import example
+from tests.support.office import rows_of
 
 YOKOHAMA = example("yokohama")
 DEARER = YOKOHAMA.replace("2025-04-01", "2026-09-01").replace("yen = 400", "yen = 450")
@@ -35,7 +39,8 @@ async def test_schedules_are_saved_replaced_and_removed_on_the_record(office, mo
     assert [each["action"] for each in await office.log()][:3] == ["plan.changed"] * 3
 
 
-async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(office):
+@pytest.mark.parametrize("engine", [None])
+async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(office, commands):
     office.move_to("13:00", 40)
     stays = "\n".join(f"AA,0001,2026-06-0{day},14:30,17:30" for day in (1, 2))
     await office.load("attendance", f"施設コード,児童番号,日付,入室時刻,退室時刻\n{stays}")
@@ -45,14 +50,23 @@ async def test_a_preview_compares_last_month_family_by_family_and_saves_nothing(
     sums = ("month", "more", "less", "same", "held", "before_yen", "after_yen")
     assert [result[name] for name in sums] == ["2026-06", 1, 0, 1, 0, 7800, 7900]
     assert result["families"]["items"][0] == {
-        "household": "H1", "children": ["髙木 花", "髙木 空"], "held": [],
-        "before_yen": 2800, "after_yen": 2900,
+        "household": "H1",
+        "children": ["髙木 花", "髙木 空"],
+        "held": [],
+        "before_yen": 2800,
+        "after_yen": 2900,
         "changes": [{"child": "髙木 花", "item": "延長料", "before_yen": 800, "after_yen": 900}],
     }
     renamed = {"toml": DEARER.replace("ほしぞら", "よぞら"), "facility": "AB", "month": "2026-05"}
     (family,) = (await office.call("POST", f"{PATH}/preview", renamed))["families"]["items"]
     assert (family["before_yen"], family["after_yen"]) == (5000, None)
     assert "「ほしぞら」" in family["held"][0]
+    (file := commands.folder / "dearer.toml").write_text(DEARER, "cp932")
+    printed = await asyncio.to_thread(commands.run, "okaeri billing preview --month 2026-06", file)
+    assert [list(row.values()) for row in rows_of(printed.encode())] == [
+        ["H1", "髙木 花、髙木 空", "2800", "2900", "100", "髙木 花 延長料 800円 → 900円"],
+        ["H2", "𠮷川 澪", "5000", "5000", "0", ""],
+    ]
     assert await office.log() == before
 
     clerk = await office.account("admin")
