@@ -206,5 +206,6 @@ class Drafting:
         for part in chunks((self.stored[payer][0] for payer in gone), INVOICES_A_STEP):
             yield SaveDrafts([], part)
         changed = (d for d in self.drafts if self.stored.get(d.payer) != (d.id, d.digest))
-        yield from map(SaveDrafts, chunks(changed, INVOICES_A_STEP))
+        for drafts in chunks(changed, INVOICES_A_STEP):
+            yield SaveDrafts(drafts, [d.id for d in drafts if d.payer in self.stored])
         yield from self._renewals

@@ -1,15 +1,15 @@
 """Invoices as they are written to the database."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
-from sqlalchemy import Integer, Table, bindparam, func, select
+from sqlalchemy import bindparam, func, select
 
 from common.japanese import searchable
-from schema.bulk import InsertMany, Keys
+from schema.bulk import ForEach, InsertMany
 from schema.server.billing import CHARGE, INVOICE
 from server.billing.payers import PayerKey
 from server.core.tenant import Tenant
@@ -75,7 +75,7 @@ def same_to_issue(digest: str, other: str) -> bool:
 
 class SaveDrafts(Struct):
     drafts: list[Draft]
-    dropped: list[int] = []
+    dropped: list[int]  # with those that the drafts replace
 
 
 def next_after(tx: Transaction, tenant: Tenant, column: str) -> int:
@@ -84,23 +84,21 @@ def next_after(tx: Transaction, tenant: Tenant, column: str) -> int:
     return int(tx.connection.scalar(last) or 0) + 1
 
 
-_IDS = Keys(Integer)
+# A statement for each: given a list, PostgreSQL reads all of a new table for every step.
+_DROPS = [
+    ForEach(
+        table.delete().filter_by(organisation_id=bindparam("tenant"), **{key: bindparam("draft")}),
+        *("tenant", "draft"),
+    )
+    for table, key in ((CHARGE, "invoice_id"), (INVOICE, "id"))
+]
 _INSERT = {table: InsertMany(table) for table in (INVOICE, CHARGE)}
 _UNISSUED = (False, None, None, None, None, None)  # the columns from `cancelled` on
 
 
-def _drop(tx: Transaction, tenant: Tenant, table: Table, column: str, ids: Collection[int]) -> None:
-    chosen = table.c[column].in_(select(_IDS[0]).select_from(_IDS.table))
-    mine = table.c.organisation_id == bindparam("tenant")
-    tx.connection.execute(
-        table.delete().where(mine, chosen), Keys.of(zip(ids)) | {"tenant": tenant.id}
-    )
-
-
 def save_drafts(tx: Transaction, tenant: Tenant, step: SaveDrafts) -> None:
-    ids = [*step.dropped, *(draft.id for draft in step.drafts)]
-    _drop(tx, tenant, CHARGE, "invoice_id", ids)
-    _drop(tx, tenant, INVOICE, "id", ids)
+    for drop in _DROPS:
+        drop(tx.connection, [(tenant.id, each) for each in step.dropped])
     insert_drafts(tx, tenant, step.drafts)
 
 
