@@ -187,7 +187,6 @@ async def _measure(bench: Bench, postgres: Postgres | None, base: Commands, club
             invoices, lines = await database.read_all_tenants(issued)
         commands.load("attendance", fee_months.late_stays(children))
         receipts = await fee_months.write(commands, fee_months.pay_most)
-        rig.analyse(postgres, commands)
         seconds.append(close_month(commands, SECOND))
     print(f"  {invoices:,} invoices of {lines:,} lines")
     taken = [

@@ -100,8 +100,8 @@ LINES = (
     select(CHARGE.c.invoice_id, CHARGE.c.person, CHARGE.c.days)
     .add_columns(*PERSON.c["public_id", "number"], CHARGE.c.name, FACILITY.c.code)
     .add_columns(*CHARGE.c[InvoiceLine.__struct_fields__[4:-1]])
-    .join_from(CHARGE, PERSON)
-    .join(FACILITY, FACILITY.c.id == CHARGE.c.facility_id)
+    .outerjoin_from(CHARGE, PERSON)
+    .outerjoin(FACILITY, FACILITY.c.id == CHARGE.c.facility_id)
     .order_by(CHARGE.c.invoice_id, CHARGE.c.position)
 )
 

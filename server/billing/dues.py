@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from sqlalchemy import Table, select
+from sqlalchemy import ColumnElement, Table, and_, case, select
 
 from common.calendar import Month
 from schema.server.billing import CHARGE, EXTRA, INVOICE, YEARLY_PAID
@@ -19,12 +19,23 @@ from server.roster.store import load_profiles
 
 # An invoice that counts. A cancelled one and its cancellation are left out together.
 STANDING = (INVOICE.c.kind == "invoice", ~INVOICE.c.cancelled)
+
+
+def on_standing(*more: ColumnElement[bool]) -> ColumnElement[bool]:
+    """For lines outer-joined to their invoices, in a form that keeps the join in that order.
+
+    PostgreSQL's statistics know nothing of the month just written, and left free it may read
+    every invoice for each line.
+    """
+    return case((and_(*STANDING, *more), True), else_=False)
+
+
 _BILLED = (
     select(CHARGE.c.person, *INVOICE.c["household", "since", "number"])
     .add_columns(INVOICE.c.month < CHARGE.c.month)
     .add_columns(*CHARGE.c["facility_id", "category", "item", "tax_percent", "yen"])
-    .join_from(CHARGE, INVOICE)
-    .where(*STANDING, INVOICE.c.number.is_not(None))
+    .outerjoin_from(CHARGE, INVOICE)
+    .where(on_standing(INVOICE.c.number.is_not(None)))
     .order_by(CHARGE.c.person, INVOICE.c.number)
 )
 _EXTRAS = select(*EXTRA.c["person", "item", "yen", "reason", "tax_percent"]).order_by(

@@ -12,7 +12,7 @@ from common.words import say, word
 from schema.server.billing import CHARGE, INVOICE
 from schema.server.roster import FACILITY, PERSON
 from server.billing import bookkeeping, papers
-from server.billing.dues import STANDING
+from server.billing.dues import on_standing
 from server.billing.invoices import DOCUMENTS, STATUSES, Status, invoice_of, invoices_query
 from server.billing.ledger import METHODS
 from server.billing.statements import AGES, debtors_query
@@ -37,10 +37,12 @@ def _lines(tenant: Tenant, selection: Selection, *columns: Any) -> Any:
     """By month of use, whichever invoice they are on."""
     return (
         select(FACILITY.c.code, CHARGE.c.month, INVOICE.c.household, PERSON.c.number, *columns)
-        .join_from(CHARGE, INVOICE)
-        .join(PERSON, (PERSON.c.organisation_id == tenant.id) & (PERSON.c.key == CHARGE.c.person))
-        .join(FACILITY, FACILITY.c.id == CHARGE.c.facility_id)
-        .where(CHARGE.c.organisation_id == tenant.id, tenant.owns(CHARGE), *STANDING)
+        .outerjoin_from(CHARGE, INVOICE)
+        .outerjoin(
+            PERSON, (PERSON.c.organisation_id == tenant.id) & (PERSON.c.key == CHARGE.c.person)
+        )
+        .outerjoin(FACILITY, FACILITY.c.id == CHARGE.c.facility_id)
+        .where(CHARGE.c.organisation_id == tenant.id, tenant.owns(CHARGE), on_standing())
         .where(in_months(CHARGE, selection))
     )
 
@@ -97,7 +99,7 @@ def _town_share(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterat
     query = _lines(
         tenant, selection, *CHARGE.c["name", "item"], -CHARGE.c.yen, CHARGE.c.explanation
     )
-    query = query.add_columns(INVOICE.c.number).where(INVOICE.c.number.is_not(None))
+    query = query.add_columns(INVOICE.c.number).where(on_standing(INVOICE.c.number.is_not(None)))
     query = query.where(CHARGE.c.category == Category.TOWN.value)
     order = (FACILITY.c.code, *CHARGE.c["month", "person", "invoice_id", "position"])
     for group, rows in groupby(streamed(tx, query.order_by(*order)), lambda row: row[:2]):
