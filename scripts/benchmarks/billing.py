@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import httpx
 import psutil
-from sqlalchemy import func, select
+from sqlalchemy import Table, func, select
 
 from common.calendar import Month
 from schema.server.billing import CHARGE, INVOICE, LEDGER_ENTRY
@@ -82,7 +82,7 @@ def close_month(commands: Commands, month: Month) -> tuple[Cost, Cost, Cost]:
 def issued(tx: Transaction) -> tuple[int, int]:
     """How many invoices and lines. Each invoice must be whole, and their numbers without a gap."""
 
-    def sums(table):
+    def sums(table: Table) -> dict[int, Sequence[int]]:
         query = select(table.c.invoice_id, func.sum(table.c.yen), func.count())
         return {row[0]: row[1:] for row in tx.connection.execute(query.group_by("invoice_id"))}
 
@@ -139,10 +139,8 @@ async def taps(commands: Commands, club: Sequence[Child], *, by_api: bool) -> No
     async with client(commands, server.url) as api:
         for what, work in (works | {"the PDFs by API": pdfs} if by_api else works).items():
             start, waits = time.perf_counter(), await waits_during(kiosk, work())
-            note = (
-                f"p95 {rig.percentile(waits, 95):.0f}, of {len(waits)}, in "
-                f"{time.perf_counter() - start:.1f} s; server {rig.peak_mb(server.process.pid):.0f} MB"
-            )
+            taken, peak = time.perf_counter() - start, rig.peak_mb(server.process.pid)
+            note = f"p95 {rig.percentile(waits, 95):.0f}, in {taken:.1f} s; server {peak:.0f} MB"
             show(f"  the longest tap during {what}", max(waits), "ms", note)
 
 

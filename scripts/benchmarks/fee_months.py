@@ -3,6 +3,7 @@
 import random
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from itertools import product
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from server.app.files.service import template
 from server.attendance.service import stay_rows
 from server.billing.ledger import Kind, Method, Posting, post, unpaid_invoices
 from server.bulk.service import chunks
+from server.core.database import Database
 from server.core.facilities import place_of
 from server.core.secrets import ALPHABET
 from server.core.settings import Settings
@@ -35,7 +37,7 @@ FIRST, SECOND = (Month.of(rig.TODAY).shifted(-back) for back in (2, 1))
 _SURNAMES = ("佐藤", "鈴木", "髙橋", "田中", "山﨑", "森", "伊藤", "渡辺", "中村", "小林")
 
 
-def connect(commands: Commands):
+def connect(commands: Commands) -> AbstractAsyncContextManager[Database]:
     url = commands.env["OKAERI_DATABASE_URL"] or None
     return wiring.connect(Settings(data=commands.folder / "server", database_url=url))
 

@@ -3,11 +3,14 @@
 import json
 import sys
 import time
-from datetime import date
+from collections.abc import Callable
 from decimal import Decimal
+from typing import TypeVar
 
 from trytond.pool import Pool
 from trytond.transaction import Transaction, TransactionError
+
+T = TypeVar("T")
 
 database, count, *batches = sys.argv[1], *map(int, sys.argv[2:])
 Pool.start()
@@ -16,7 +19,7 @@ with Transaction().start(database, 0):
     admin = pool.get("res.user").search([("login", "=", "admin")])[0].id
 
 
-def committed(work, context):
+def committed(work: Callable[[], T], context: dict[str, object]) -> T:
     """Tryton asks for a transaction to be begun again with the locks that it needs."""
     locks = {}
     while True:
@@ -27,12 +30,12 @@ def committed(work, context):
             error.fix(locks)
 
 
-def open_books():
+def open_books() -> list[dict[str, object]]:
     from trytond.modules.account.tests import create_chart, get_fiscalyear
     from trytond.modules.account_invoice.tests import set_invoice_sequences
     from trytond.modules.company.tests import create_company, set_company
 
-    def first(model, *condition):
+    def first(model: str, *condition: str) -> int:
         return pool.get(model).search([condition], limit=1)[0].id
 
     with set_company(company := create_company()):
@@ -46,7 +49,11 @@ def open_books():
         )[0]
         line = shared | {"account": revenue.id, "quantity": 1, "description": "fee"}
         lines = [line | {"unit_price": Decimal(yen)} for yen in (5000, 2000, 400)]
-        shared |= {"type": "out", "invoice_date": date.today(), "lines": [("create", lines)]}
+        shared |= {
+            "type": "out",
+            "invoice_date": pool.get("ir.date").today(),
+            "lines": [("create", lines)],
+        }
         shared["journal"] = first("account.journal", "type", "=", "revenue")
         return [
             shared
