@@ -19,7 +19,7 @@ from server.fees.lines import CATEGORIES
 from server.files.pdf import Paper
 
 _REDUCED_PERCENT = 8
-_CELLS_ABOVE_THE_LINES = 20
+_CELLS_ABOVE_THE_LINES = 35
 _SCHEDULE = re.compile(r"。(料金表「[^「」]*」[\d-]+〜)")
 _KEPT = "{}はお預かりし、次回以降のご請求に充てるか、返金いたします。"
 Pair = tuple[str, str]
