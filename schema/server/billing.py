@@ -16,6 +16,7 @@ from schema.base import table_of
 from schema.server.base import TenantModel, of_facility, of_person, one_of, partial_index
 
 OPEN = text("open_yen <> 0")
+WAIVED = text("waived_yen <> 0")
 WRITE_OFF = text("ledger_entry.kind = 'write_off'")
 _STANDING = text("kind = 'invoice' AND NOT cancelled")
 
@@ -66,7 +67,7 @@ class BillingMonth(TenantModel, table=True):
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     month: str = Field(primary_key=True)
-    billed_yen: int = Field(sa_type=BigInteger)  # derived: its invoices less their cancellations
+    billed_yen: int = Field(sa_type=BigInteger)  # derived: the standing invoices that ask for money
 
 
 class Recheck(TenantModel, table=True):
@@ -198,7 +199,7 @@ class Charge(TenantModel, table=True):
 
 
 class LedgerEntry(TenantModel, table=True):
-    """What a payer owes is the sum of `yen`. Triggers refuse a change to all but `open_yen`."""
+    """What a payer owes is the sum of `yen`. Triggers refuse a change to all but the derived."""
 
     __tablename__ = "ledger_entry"
     __table_args__ = (
@@ -212,6 +213,7 @@ class LedgerEntry(TenantModel, table=True):
         partial_index(
             "ix_ledger_entry_write_off", text("kind = 'write_off'"), "organisation_id", "invoice_id"
         ),
+        partial_index("ix_ledger_entry_waived", WAIVED, "organisation_id"),
         partial_index("ix_ledger_entry_open", OPEN, "organisation_id", "household", "since"),
         ForeignKeyConstraint(
             ["organisation_id", "reverses"], ["ledger_entry.organisation_id", "ledger_entry.id"]
@@ -232,6 +234,7 @@ class LedgerEntry(TenantModel, table=True):
     memo: str
     reverses: int | None
     open_yen: int  # derived: of a debt what is unpaid, of a payment what is unspent
+    waived_yen: int  # derived: of a debt what reductions and write-offs have settled
 
 
 FEE_SCHEDULE = table_of(FeeSchedule)

@@ -24,6 +24,10 @@ class BillingRun(Struct, forbid_unknown_fields=True):
     month: Name
 
 
+class Discarded(Struct):
+    drafts: int
+
+
 class AboutInvoice(Why):
     invoice: int  # its number
 
@@ -50,6 +54,16 @@ async def put_settings(
 )
 async def run(desk: AtDesk, data: JSONBody[BillingRun]) -> RunReport:
     return await service.run_billing(desk.database, desk.tenant, Month.parse(data.month))
+
+
+@delete(
+    "/billing/drafts",
+    status_code=200,
+    right=Right.BILLING,
+    summary="Throw away the drafts of a month that was only tried",
+)
+async def discard(desk: AtDesk, month: FromQuery[str]) -> Discarded:
+    return Discarded(await service.discard_drafts(desk.database, desk.tenant, Month.parse(month)))
 
 
 @post(
@@ -175,6 +189,11 @@ async def refund(desk: AtDesk, data: JSONBody[payments.NewPayment]) -> payments.
     return await desk.write(payments.record_refund, data)
 
 
+@post("/ledger/transfers", right=Right.BILLING, summary="Move a credit to another household")
+async def transfer(desk: AtDesk, data: JSONBody[payments.NewTransfer]) -> payments.Posted:
+    return await desk.write(payments.transfer_credit, data)
+
+
 @post("/ledger/write-offs", right=Right.BILLING, summary="Give up what is unpaid of an invoice")
 async def write_off(desk: AtDesk, data: JSONBody[AboutInvoice]) -> payments.Posted:
     return await desk.write(payments.write_off, data.invoice, data.reason)
@@ -202,7 +221,7 @@ async def remove_payer(desk: AtDesk, household: FromQuery[str], month: FromQuery
 
 
 ROUTES = [
-    *(get_settings, put_settings, run, override, issue, summary, collections, ageing),
+    *(get_settings, put_settings, run, discard, override, issue, summary, collections, ageing),
     *(list_invoices, show_invoice, cancel, list_extras, add_extra, remove_extra),
-    *(ledger, pay, refund, write_off, reverse, change_payer, remove_payer),
+    *(ledger, pay, refund, transfer, write_off, reverse, change_payer, remove_payer),
 ]

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from common.calendar import ONE_DAY, Month, first_day_of, school_year
 from common.errors import Refusal, quoted
@@ -27,7 +27,7 @@ from server.billing.issuing import (
     refuse_uncancellable,
 )
 from server.billing.payers import PayerKey, Payers, households_meant, payer_names
-from server.billing.settings import load_issuer, load_settings
+from server.billing.settings import billing_start, invoiced_months, load_issuer, load_settings
 from server.bulk.service import Plan, chunks
 from server.core.checks import not_found
 from server.core.past import PastChanged
@@ -77,8 +77,9 @@ class _Wrong(Exception):
 class _Reading:
     """A file's rows, gathered by household and by child."""
 
-    def __init__(self, tx: Transaction, tenant: Tenant, table: Table, start: Month) -> None:
-        self._start, self._items = start, yearly_items(tx, tenant)
+    def __init__(self, tx: Transaction, tenant: Tenant, table: Table, start: Month | None) -> None:
+        self.start, self._begun = start or Month.of(tenant.zone.day(tx.now_ms)), start is not None
+        self._items = yearly_items(tx, tenant)
         rows = [row for _, row in table.records]
         numbers = filter(None, (row.get("number") for row in rows))
         self._children = Numbers(tx, tenant, PersonKind.CHILD, numbers)
@@ -108,7 +109,7 @@ class _Reading:
             ]
         except ValueError as error:
             raise _Wrong("number", str(error)) from None
-        own = household_of(child.terms_on(self._start.first)["household"], child.details["number"])
+        own = household_of(child.terms_on(self.start.first)["household"], child.details["number"])
         if household not in (None, own):
             raise _Wrong("household", say("この児童の世帯番号は{own}です", own=quoted(own)))
         return own, child.key
@@ -117,11 +118,22 @@ class _Reading:
         (household, child), month = self._whose(row), row.get("month")
         if (first := self._lines.setdefault((household, child, month), line)) != line:
             raise _Wrong("month", say("{line}行目と同じ世帯・児童・月です", line=first))
-        if "arrears" in row or "credit" in row:
+        if row.get("arrears") and month and self._begun and month >= self.start:
+            cause = say(
+                "{month} は請求の開始月（{first}）以降なので、二重になります",
+                month=month,
+                first=self.start,
+            )
+            raise _Wrong("month", cause)
+        if row.get("arrears") is not None or row.get("credit") is not None:
+            if not (month or self._begun):
+                raise _Wrong("month", say("利用月を書くか、先に請求の開始月を設定してください"))
             yen, memo = self.amounts[household].get(month, (0, ""))
             yen += (row.get("arrears") or 0) - (row.get("credit") or 0)
             self.amounts[household][month] = yen, memo or row.get("memo") or ""
         items = set(filter(None, re.split(r"\s*[、,，;；/／]\s*", row.get("yearly") or "")))
+        nothing_paid = items == {"なし"}
+        items.discard("なし")
         if unknown := items - self._items:
             cause = say(
                 "{item}は料金表の年額料金（{known}）にありません",
@@ -129,16 +141,14 @@ class _Reading:
                 known="、".join(sorted(self._items)) or "-",
             )
             raise _Wrong("yearly", cause)
-        if child and "yearly" in row:
+        if items and not self._begun:
+            raise _Wrong(
+                "yearly", say("年額料金の年度を決めるため、先に請求の開始月を設定してください")
+            )
+        if child and (items or nothing_paid):
             self.yearly[child] |= items
         elif items:
             raise _Wrong("number", say("支払済みの年額料金には、児童番号が必要です"))
-
-
-def _start(tx: Transaction, tenant: Tenant) -> Month | None:
-    drafted = select(func.min(INVOICE.c.month)).filter_by(organisation_id=tenant.id, kind="invoice")
-    first = load_settings(tx, tenant).first_month or tx.connection.scalar(drafted)
-    return Month.parse(first) if first else None
 
 
 def _plan(
@@ -147,19 +157,14 @@ def _plan(
     """A household's rows take the place of what an earlier file said of it."""
     options.refuse_start()
     options.refuse_facility()
-    known_start = _start(tx, tenant)
-    start = known_start or Month.of(tenant.zone.day(tx.now_ms))
+    start = billing_start(load_settings(tx, tenant), invoiced_months(tx, tenant))
     read, report = _Reading(tx, tenant, table, start), ImportReport(notices=table.notices)
     if not (read.amounts or read.yearly):
         raise Refusal(
             "bad_file", say("未収額、前受額、支払済みの年額料金の、どの列にも行がありません")
         )
-    if any(read.yearly.values()) and not known_start:
-        raise Refusal(
-            "bad_request", say("年額料金の年度を決めるため、先に請求の開始月を設定してください")
-        )
-    cancelled, openings = _plan_amounts(tx, tenant, read, start, report)
-    yearly = _plan_yearly(tx, tenant, read, school_year(start.first), report)
+    cancelled, openings = _plan_amounts(tx, tenant, read, report)
+    yearly = _plan_yearly(tx, tenant, read, school_year(start.first), report) if start else []
     return Plan(
         report,
         [
@@ -171,7 +176,7 @@ def _plan(
 
 
 def _plan_amounts(
-    tx: Transaction, tenant: Tenant, read: _Reading, start: Month, report: ImportReport
+    tx: Transaction, tenant: Tenant, read: _Reading, report: ImportReport
 ) -> tuple[list[int], list[_Opening]]:
     query = select(*INVOICE.c["household", "number", "month", "total_yen"])
     query = query.filter_by(organisation_id=tenant.id, kind="opening", cancelled=False)
@@ -187,16 +192,19 @@ def _plan_amounts(
             if same := next(alike, None):
                 left.remove(same)
             elif yen:
-                used = month or start.shifted(-1)
+                used = month or read.start.shifted(-1)
                 new.append(_Opening(payers.on(household, used), "", str(used), yen, memo))
                 added += 1
         cancelled += [refuse_uncancellable(find_invoice(tx, tenant, r.number)).number for r in left]
+        if left:
+            before, after = (
+                sum(r.total_yen for r in stored[household]),
+                sum(y for y, _ in amounts.values()),
+            )
+            replaced = word("世帯 {household} の残高 {before:,}円を、{after:,}円に置き換えます")
+            report.notices.append(say(replaced, household=household, before=before, after=after))
         report.count(new=bool(added and not had), changed=bool(added or left))
     names = payer_names(tx, tenant, {each.payer for each in new})
-    if cancelled:
-        report.notices.append(
-            say("前に取り込んだ残高 {count:,}件を取り消して、入れ直します", count=len(cancelled))
-        )
     return cancelled, [replace(each, name=names[each.payer]) for each in new]
 
 

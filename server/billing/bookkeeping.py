@@ -8,8 +8,7 @@ from sqlalchemy import and_, func, select
 from common.attendance.scope import Days
 from schema.server.billing import CHARGE, INVOICE, LEDGER_ENTRY
 from schema.server.roster import FACILITY
-from server.billing.ledger import KINDS, METHODS, Kind, Method
-from server.billing.statements import ITS_INVOICE
+from server.billing.ledger import ITS_INVOICE, KINDS, METHODS, Kind, Method
 from server.core.database import streamed
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -46,6 +45,7 @@ def journal_rows(tx: Transaction, tenant: Tenant, days: Days) -> Iterator[list[C
         .outerjoin(CHARGE, its_lines)
         .outerjoin(FACILITY, FACILITY.c.id == CHARGE.c.facility_id)
         .where(LEDGER_ENTRY.c.organisation_id == tenant.id, LEDGER_ENTRY.c.day.between(*days))
+        .where(LEDGER_ENTRY.c.kind != Kind.TRANSFER.value)  # from 売掛金 to 売掛金
         .group_by(*entry, *split)
         .order_by(*entry, *split)
     )

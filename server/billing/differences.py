@@ -4,7 +4,7 @@ This one rule gives a first invoice, the usage after fees billed ahead, and ever
 the difference is on an issued invoice it is nothing, so it cannot be billed twice.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,45 +27,57 @@ class Billed(NamedTuple):
 
 class Difference(NamedTuple):
     line: Line
-    payer: PayerKey | None  # None: whoever pays for the child's household
+    payer: PayerKey
     corrects: bool  # an amount that was billed before
 
 
-def _key(line: Line | Billed) -> tuple[str, str, int]:
-    return line.category, line.item, line.tax_percent
+_Item = tuple[PayerKey, str, str, int]
 
 
 def differences(
-    due: Sequence[Line], billed: Sequence[Billed], *, partial: bool = False
+    due: Sequence[Line], billed: Sequence[Billed], payer: PayerKey, why_none: str
 ) -> Iterator[Difference]:
-    """`partial` says that `due` is only a part of the month, so that the rest is left as it is.
+    """One payer bears all of a child's month: whoever was invoiced for it, or else `payer`.
 
-    Whoever was billed for the month is also the one to pay or get back its corrections.
+    What another was billed ahead goes back to them.
     """
     if not billed:
-        yield from (Difference(line, None, False) for line in due)
+        yield from (Difference(line, payer, False) for line in due)
         return
-    payer = next((each.payer for each in billed if not each.ahead), None)
-    items: dict[object, tuple[list[Line], list[Billed]]] = defaultdict(lambda: ([], []))
+    items: dict[_Item, tuple[list[Line], list[Billed]]] = defaultdict(lambda: ([], []))
+    bearer = _invoiced(billed) or payer
     for line in due:
-        items[_key(line)][0].append(line)
+        items[_item(bearer, line)][0].append(line)
     for each in billed:
-        items[_key(each)][1].append(each)
-    for lines, before in items.values():
+        items[_item(each.payer, each)][1].append(each)
+    for (whose, *_), (lines, before) in items.items():
         right, charged = sum(line.yen for line in lines), sum(each.yen for each in before)
-        if right == charged or (partial and not lines):
-            continue
-        if not charged:
-            yield from (Difference(line, payer, False) for line in lines)
-            continue
-        numbers = "・".join(map(str, dict.fromkeys(each.number for each in before)))
-        why = f"正しくは {right:,}円、請求済みは {charged:,}円（請求番号 {numbers}）"
-        last = before[-1]
-        correction = Line(
-            *(last.facility_id, last.category, last.item, right - charged),
-            "。".join([why, *(line.explanation for line in lines)]),
-            "\n".join(dict.fromkeys(line.rule for line in lines)),
-            tuple(sorted({day for line in lines for day in line.days})),
-            last.tax_percent,
-        )
-        yield Difference(correction, last.payer, True)
+        if right and not charged:
+            yield from (Difference(line, whose, False) for line in lines)
+        elif right != charged:
+            numbers = "・".join(map(str, dict.fromkeys(each.number for each in before)))
+            why = f"正しくは {right:,}円、請求済みは {charged:,}円（請求番号 {numbers}）"
+            reasons = [line.explanation for line in lines]
+            reasons = reasons or [why_none if whose == bearer else "この月から支払者が変わりました"]
+            last = before[-1]
+            correction = Line(
+                *(last.facility_id, last.category, last.item, right - charged),
+                "。".join([why, *reasons]),
+                "\n".join(dict.fromkeys(line.rule for line in lines)),
+                tuple(sorted({day for line in lines for day in line.days})),
+                last.tax_percent,
+            )
+            yield Difference(correction, whose, True)
+
+
+def _item(payer: PayerKey, line: Line | Billed) -> _Item:
+    return payer, line.category, line.item, line.tax_percent
+
+
+def _invoiced(billed: Sequence[Billed]) -> PayerKey | None:
+    """Who still stands charged, on the month's own invoice or a later one."""
+    sums = Counter[_Item]()
+    for each in billed:
+        sums[_item(each.payer, each)] += each.yen
+    charged = {payer for (payer, *_), yen in sums.items() if yen > 0}
+    return next((e.payer for e in billed if not e.ahead and e.payer in charged), None)

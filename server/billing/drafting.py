@@ -16,10 +16,16 @@ from server.billing.differences import Difference
 from server.billing.drafts import Charge, Draft, SaveDrafts, next_after, same_to_issue
 from server.billing.dues import STANDING, Dues
 from server.billing.holds import LateKiosks, load_overrides
+from server.billing.ledger import written_off
 from server.billing.months import unfinished_before
-from server.billing.payers import PayerKey, Payers, name_for
+from server.billing.payers import PayerKey, Payers, payer_names
 from server.billing.rechecks import Marks, load_marks
-from server.billing.settings import invoiced_months, load_settings, refuse_before_start
+from server.billing.settings import (
+    billing_start,
+    invoiced_months,
+    load_settings,
+    refuse_before_start,
+)
 from server.bulk.service import chunks
 from server.core import progress
 from server.core.tenant import Tenant
@@ -59,13 +65,13 @@ class RunReport:
 class _Bill:
     """One payer's, while it is put together."""
 
-    children: dict[str, tuple[str, str, str | None, int]] = field(default_factory=dict)
+    children: dict[str, tuple[str, str, int]] = field(default_factory=dict)
     charges: list[Charge] = field(default_factory=list)
     holds: dict[str, bool] = field(default_factory=dict)  # whether each leaves a fee unknown
     remarks: list[str] = field(default_factory=list)
 
     def name(self, child: Priced) -> "_Bill":
-        who = (child.number, child.name, child.guardian, child.facility_ids[-1])
+        who = (child.number, child.name, child.facility_ids[-1])
         self.children.setdefault(child.person, who)
         return self
 
@@ -77,10 +83,10 @@ class Drafting:
         self._tx, self._tenant, self.month = tx, tenant, month
         self.settings, invoiced = load_settings(tx, tenant), invoiced_months(tx, tenant)
         refuse_before_start(self.settings, month)
-        chosen = self.settings.first_month
-        first = Month.parse(chosen) if chosen else min([month, *invoiced])
+        first = min(month, billing_start(self.settings, invoiced) or month)
         self.report, self._renewals = RunReport(str(month)), list[Struct]()
-        self._payers, self._dues = Payers(tx, tenant), Dues(tx, tenant, first)
+        self._payers = Payers(tx, tenant)
+        self._dues = Dues(tx, tenant, first, self._payers)
         self._bills: dict[PayerKey, _Bill] = defaultdict(_Bill)
         self._issued, self.stored = self._invoices_of(month)
         self.report.issued_before = len(self._issued)
@@ -88,7 +94,7 @@ class Drafting:
 
         self._bill_the_month()
         following = month.shifted(1)
-        if following not in invoiced and bills_ahead(tx, tenant, following):
+        if bills_ahead(tx, tenant, following):
             for child, owed in self._dues.of(following, ahead=True):
                 self._add(child, following, owed)
         for earlier, marks in load_marks(tx, tenant, month).items():
@@ -127,7 +133,7 @@ class Drafting:
                 continue
             unsettled.add(child.person)
             payer = self._payers.on(child.household, month)
-            if any((each.payer or payer) in waiting for each in owed) or payer in waiting:
+            if not waiting.keys().isdisjoint([payer, *(each.payer for each in owed)]):
                 self._remark(child, f"{month} の請求が未発行です。その月の分は、そちらに載ります")
             elif child.held:
                 self._remark(child, f"{month} の料金が決まらないため、未精算です（{child.held}）")
@@ -145,7 +151,7 @@ class Drafting:
     def _add(self, child: Priced, month: Month, owed: Iterable[Difference]) -> None:
         used, earlier = str(month), month < self.month
         for line, payer, corrects in owed:
-            bill = self._bills[payer or self._payers.on(child.household, used)].name(child)
+            bill = self._bills[payer].name(child)
             at, category, item, yen, explanation, rule, days, tax_percent = line
             bill.charges.append(
                 Charge(
@@ -154,10 +160,28 @@ class Drafting:
                 )
             )
 
+    def _hold_doubles(self) -> None:
+        """Where the ledger has already dealt with what a draft would bill or give back."""
+        for payer, number, month in written_off(self._tx, self._tenant):
+            bill, month = self._bills.get(payer), str(Month.parse(month).shifted(1))  # billed ahead
+            if bill and any(e.adjusts and e.yen < 0 and e.month <= month for e in bill.charges):
+                hold = f"請求（番号 {number}）の貸倒れを、減額の精算の前に取り消してください"
+                bill.holds[hold] = False
+        openings = select(*INVOICE.c["household", "since", "number"]).filter_by(
+            organisation_id=self._tenant.id, month=str(self.month), kind="opening", cancelled=False
+        )
+        for *key, number in self._tx.connection.execute(openings.where(INVOICE.c.total_yen > 0)):
+            if bill := self._bills.get(PayerKey(*key)):
+                bill.holds[
+                    f"この月の未収を、移行時の残高（番号 {number}）として取り込んであります"
+                ] = False
+
     def _drafts(self) -> Iterator[Draft]:
         ids, report = count(next_after(self._tx, self._tenant, "id")), self.report
         overrides, held = load_overrides(self._tx, self._tenant, self.month), defaultdict(list)
-        for payer in sorted(self._bills.keys() - self._issued):
+        addressees = payer_names(self._tx, self._tenant, self._bills.keys() - self._issued)
+        self._hold_doubles()
+        for payer in sorted(addressees):
             bill = self._bills.pop(payer)
             lifted, why = overrides.get(payer.household, ((), ""))
             bill.remarks += [
@@ -167,7 +191,6 @@ class Drafting:
             for hold in holds:
                 held[hold].append(payer.household)
             children = sorted(bill.children.values())
-            name = self._payers.names.get(payer) or name_for([(c[2], c[1]) for c in children])
             names = "、".join(child[1] for child in children)
             # A part of a family's fees would look like all of them.
             charges = [] if any(holds.values()) else sorted(bill.charges, key=attrgetter("person"))
@@ -182,9 +205,9 @@ class Drafting:
                 month=report.month,
                 household=payer.household,
                 since=payer.since,
-                name=name,
+                name=addressees[payer],
                 children=names,
-                facility_id=children[0][3],
+                facility_id=children[0][2],
                 total_yen=None if holds else total,
                 held="\n".join(holds) or None,
                 remarks="\n".join(bill.remarks),

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Table, and_, case, select
 from common.calendar import Month
 from schema.server.billing import CHARGE, EXTRA, INVOICE, YEARLY_PAID
 from server.billing.differences import Billed, Difference, differences
-from server.billing.payers import PayerKey
+from server.billing.payers import PayerKey, Payers
 from server.bulk.service import chunks
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -41,11 +41,13 @@ _BILLED = (
 _EXTRAS = select(*EXTRA.c["person", "item", "yen", "reason", "tax_percent"]).order_by(
     *EXTRA.c["person", "item"]
 )
+_NO_LONGER = "その後の出席・名簿・料金の変更で、この項目はなくなりました"
+_NOT_ENROLLED = "この月は在籍していません"
 
 
 class Dues:
-    def __init__(self, tx: Transaction, tenant: Tenant, first_month: Month) -> None:
-        self._tx, self._tenant, self._first = tx, tenant, first_month
+    def __init__(self, tx: Transaction, tenant: Tenant, first_month: Month, payers: Payers) -> None:
+        self._tx, self._tenant, self._first, self._payers = tx, tenant, first_month, payers
         paid = select(*YEARLY_PAID.c["person", "year", "item"]).filter_by(organisation_id=tenant.id)
         self._yearly_paid = {(*row,) for row in tx.connection.execute(paid)}
 
@@ -53,7 +55,7 @@ class Dues:
         self, month: Month, people: Collection[str] | None = None, *, ahead: bool = False
     ) -> Iterator[tuple[Priced, list[Difference]]]:
         """A child whose fee cannot be known has no differences."""
-        billed, extras = defaultdict(list), defaultdict(list)
+        billed, extras, used = defaultdict(list), defaultdict(list), str(month)
         for person, household, since, *rest in self._rows(_BILLED, CHARGE, month, people):
             billed[person].append(Billed(PayerKey(household, since), *rest))
         for person, *extra in () if ahead else self._rows(_EXTRAS, EXTRA, month, people):
@@ -65,7 +67,14 @@ class Dues:
             for item, yen, reason, tax in entered:
                 at = child.facility_ids[-1]
                 lines.append(Line(at, Category.OTHER, item, yen, reason, tax_percent=tax))
-            return child, [] if child.held else list(differences(lines, before, partial=ahead))
+            if child.held:
+                return child, []
+            payer = self._payers.on(child.household, used)
+            owed = differences(
+                lines, before, payer, _NO_LONGER if child.enrolled else _NOT_ENROLLED
+            )
+            # Only a part of the month is priced ahead, which says nothing of what was billed.
+            return child, [each for each in owed if not (ahead and each.corrects)]
 
         visitors = {}
         for child in price_month(
@@ -82,9 +91,9 @@ class Dues:
         for key, profile in load_profiles(
             self._tx, self._tenant, {*billed, *extras, *visitors}
         ).items():
-            number, name, guardian = (profile.details[n] for n in ("number", "name", "guardian"))
+            number, name = profile.details["number"], profile.details["name"]
             household = household_of(profile.terms_on(month.last)["household"], number)
-            who = (key, number, name, guardian, household, [profile.home_on(month.last)])
+            who = (key, number, name, household, [profile.home_on(month.last)])
             yield set_against(Priced(*who, (), None, visitors.get(key, ()), enrolled=False))
 
     def _rows(

@@ -15,7 +15,7 @@ from server.billing import bookkeeping, papers
 from server.billing.dues import on_standing
 from server.billing.invoices import DOCUMENTS, STATUSES, Status, invoice_of, invoices_query
 from server.billing.ledger import METHODS
-from server.billing.statements import AGES, debtors_query
+from server.billing.statements import AGES, debtors_of, debtors_query
 from server.core.database import streamed
 from server.core.rights import Right
 from server.core.tenant import Tenant
@@ -119,8 +119,8 @@ def _ageing(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
     refuse_narrowed(tenant)
     if selection != Selection():
         raise Refusal("bad_option", say("未収の一覧は今日の時点のもので、月や年度では絞れません"))
-    for *ages, household, _, name in streamed(tx, debtors_query(tx, tenant)):
-        yield [household, name, *ages]
+    for each in debtors_of(tx, tenant, tx.connection.execute(debtors_query(tx, tenant)).all()):
+        yield [each.household, each.name, *(getattr(each, age) for age in AGES)]
 
 
 def _entries(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:

@@ -19,7 +19,7 @@ from schema.server.billing import EXTRA
 from schema.server.roster import PERSON
 from server.attendance.service import read_stays
 from server.audit.chain import note
-from server.billing.settings import load_settings, refuse_before_start
+from server.billing.settings import Settings, load_settings, refuse_before_start
 from server.bulk.service import Plan, carry_out, chunks
 from server.core.checks import Name, Reason, filled, not_found, plausible
 from server.core.database import Database
@@ -36,6 +36,7 @@ from server.roster.lookup import Numbers
 from server.roster.store import keys_enrolled, load_names
 
 MOST_YEN = 1_000_000
+YEN = values.signed_yen(MOST_YEN)
 Codes = Annotated[list[Name], Meta(max_length=2_000)]
 
 
@@ -98,7 +99,7 @@ async def add_extra(
 
 
 def _plan_adding(new: NewExtra, tx: Transaction, tenant: Tenant) -> Plan[ImportReport]:
-    refuse_before_start(load_settings(tx, tenant), month := Month.parse(new.month))
+    _refuse_month(tx, tenant, load_settings(tx, tenant), month := Month.parse(new.month))
     if not new.yen:
         raise Refusal("bad_request", say("金額を入力してください。返金は、マイナスの金額です"))
     item = filled(new.item, word("項目"))
@@ -112,6 +113,14 @@ def _plan_adding(new: NewExtra, tx: Transaction, tenant: Tenant) -> Plan[ImportR
         )
         raise Refusal("already_exists", message)
     return _plan(stored, wanted, ImportReport())
+
+
+def _refuse_month(tx: Transaction, tenant: Tenant, settings: Settings, month: Month) -> None:
+    refuse_before_start(settings, month)
+    if month.shifted(-24).first > tenant.zone.day(tx.now_ms):
+        raise Refusal(
+            "bad_month", say("{starts} は2年より先です。年を確かめてください", starts=month)
+        )
 
 
 def _chosen(tx: Transaction, tenant: Tenant, month: Month, new: NewExtra) -> set[str]:
@@ -204,23 +213,17 @@ def list_extras(tx: Transaction, tenant: Tenant, month: Month, window: Window) -
     return window.page([Extra(*row) for row in rows], total)
 
 
+# A spreadsheet keeps 8% as 0.08.
+_TAX = values.choice({"非課税": 0, "0": 0, "8": 8, "10": 10, "0.08": 8, "0.1": 10})
 CHILD_NAME = Column(word("氏名"), "name", values.text(), "見本 花子")
 _COLUMNS = (
     Column(word("児童番号"), "number", values.label, "0001", required=True),
     CHILD_NAME,
     Column(word("利用月"), "month", values.month, "2026-06", required=True),
     Column(word("項目"), "item", values.text(), "遠足代", required=True),
-    Column(word("金額"), "yen", values.signed_yen(MOST_YEN), "1200", required=True),
+    Column(word("金額"), "yen", YEN, "1200", required=True),
     Column(word("理由"), "reason", values.text(200), "6月13日の遠足"),
-    Column(
-        word("消費税率"),
-        "tax",
-        values.choice(
-            {"0": 0, "非課税": 0}
-            | {f"{n}{s}": n for n in (8, 10) for s in ("", "%")}
-            | {"0%": 0, "0.08": 8, "0.1": 10}
-        ),
-    ),
+    Column(word("消費税率"), "tax", lambda cell: _TAX(values.label(cell).removesuffix("%"))),
 )
 
 
@@ -236,7 +239,7 @@ def _plan_file(
     wanted: dict[_Key, Any] = {}
     for line, row in table.take_records():
         try:
-            refuse_before_start(settings, row["month"])
+            _refuse_month(tx, tenant, settings, row["month"])
             key = (str(row["month"]), child_key(known, row["number"], row.get("name")), row["item"])
         except Refusal as refusal:
             table.fault(line, "month", refusal.message)

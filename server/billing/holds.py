@@ -20,7 +20,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.fees.lines import Priced
 
-_KIOSK_HOLD = "{code} の端末「{name}」が、月末までの記録をまだ送り終えていません"
+_KIOSK_HOLD = "{code} の端末{name}が、月末までの記録をまだ送り終えていません"
 
 
 def is_about_a_kiosk(hold: str) -> bool:
@@ -33,13 +33,13 @@ class LateKiosks:
     def __init__(self, tx: Transaction, tenant: Tenant, month: Month) -> None:
         ended_ms = tenant.zone.instant(month.last + ONE_DAY)
         late = or_(KIOSK.c.seen_ms.is_(None), KIOSK.c.seen_ms < ended_ms, KIOSK.c.pending > 0)
-        query = select(KIOSK.c.facility_id, FACILITY.c.code, KIOSK.c.name).join_from(
+        query = select(KIOSK.c.facility_id, FACILITY.c.code, *KIOSK.c["id", "name"]).join_from(
             KIOSK, FACILITY
         )
         query = query.where(tenant.owns(KIOSK), KIOSK.c.token_digest.is_not(None), late)
         own = defaultdict(list)
-        for at, code, name in tx.connection.execute(query.order_by(KIOSK.c.id)):
-            own[at].append(_KIOSK_HOLD.format(code=code, name=name))
+        for at, code, number, name in tx.connection.execute(query.order_by(KIOSK.c.id)):
+            own[at].append(_KIOSK_HOLD.format(code=code, name=f"「{name or number}」"))
         self._holds: dict[int | str, list[str]] = {at: [*holds] for at, holds in own.items()}
         visits = select(*VISIT.c["facility_id", "home_id", "person"]).where(
             tenant.owns(VISIT), VISIT.c.starts <= month.last, VISIT.c.ends >= month.first

@@ -30,6 +30,7 @@ class Status(StrEnum):
     PAID = "paid"
     OVERDUE = "overdue"
     WRITTEN_OFF = "written_off"
+    CREDITED = "credited"  # its total is negative
     CANCELLED = "cancelled"  # the cancellation too
 
 
@@ -48,6 +49,7 @@ STATUSES = {
     Status.PAID: word("入金済み"),
     Status.OVERDUE: word("期限超過"),
     Status.WRITTEN_OFF: word("貸倒れ"),
+    Status.CREDITED: word("お戻し"),
     Status.CANCELLED: word("取消済み"),
 }
 LOOKS = {
@@ -103,6 +105,7 @@ def status_on(today: date) -> ColumnElement[str]:
         (or_(INVOICE.c.cancelled, INVOICE.c.cancels.is_not(None)), Status.CANCELLED.value),
         (and_(unpaid, INVOICE.c.due_on < today), Status.OVERDUE.value),
         (unpaid, Status.INVOICED.value),
+        (INVOICE.c.total_yen < 0, Status.CREDITED.value),
         (WRITTEN_OFF, Status.WRITTEN_OFF.value),
         else_=Status.PAID.value,
     )

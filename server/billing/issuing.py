@@ -87,7 +87,9 @@ def issue(tx: Transaction, tenant: Tenant, step: Issue) -> None:
     _NUMBER(tx.connection, rows)
     ledgers.post(postings)
     if fees := [each for each in step.invoices if each.kind == "invoice"]:
-        _add_to_month(tx, tenant, Month.parse(fees[0].month), sum(e.total_yen for e in fees))
+        _add_to_month(
+            tx, tenant, Month.parse(fees[0].month), sum(max(0, e.total_yen) for e in fees)
+        )
 
 
 def _add_to_month(tx: Transaction, tenant: Tenant, month: Month, yen: int) -> None:
@@ -121,11 +123,13 @@ def refuse_uncancellable(invoice: Any) -> Any:
     if invoice.cancelled or invoice.cancels:
         raise Refusal("stale", say("請求（番号 {number}）は、取消済みです", number=invoice.number))
     if invoice.written_off:
-        message = say(
-            "請求（番号 {number}）は、先に貸倒れの記録を取り消してください", number=invoice.number
-        )
-        raise Refusal("in_use", message)
+        raise reverse_first(invoice.number)
     return invoice
+
+
+def reverse_first(number: int) -> Refusal:
+    message = say("請求（番号 {number}）は、先に貸倒れの記録を取り消してください", number=number)
+    return Refusal("in_use", message)
 
 
 def cancel(tx: Transaction, tenant: Tenant, invoice: Any, reason: str) -> int:
@@ -150,7 +154,7 @@ def cancel(tx: Transaction, tenant: Tenant, invoice: Any, reason: str) -> int:
             tenant,
             [replace(old, id=at + 1, total_yen=None, held=waiting, remarks="", digest="")],
         )
-        _add_to_month(tx, tenant, Month.parse(invoice.month), -invoice.total_yen)
+        _add_to_month(tx, tenant, Month.parse(invoice.month), -max(0, invoice.total_yen))
         _mark(tx, tenant, charges)
     return at
 

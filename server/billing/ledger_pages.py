@@ -38,9 +38,15 @@ def _to_ledger(household: str) -> Html:
 
 @post("/ledger/payments", right=Right.BILLING)
 async def pay(desk: AtDesk) -> Html:
-    new = await desk.posted(payments.NewPayment, yen=await typed_yen(desk, payments.MOST_YEN))
+    new = await desk.posted(payments.NewPayment, yen=await typed_yen(desk, payments.YEN))
     record = payments.record_refund if "refund" in await desk.fields() else payments.record_payment
     return _to_ledger((await desk.write(record, new)).household)
+
+
+@post("/ledger/transfer", right=Right.BILLING)
+async def transfer(desk: AtDesk) -> Html:
+    new = await desk.posted(payments.NewTransfer, yen=await typed_yen(desk, payments.YEN))
+    return _to_ledger((await desk.write(payments.transfer_credit, new)).household)
 
 
 @post("/ledger/write-off/{number:int}", right=Right.BILLING)
@@ -71,4 +77,4 @@ async def remove_payer(desk: AtDesk) -> Html:
     return _to_ledger(household)
 
 
-PAGES = [debts_page, ledger_page, pay, write_off, reverse, change_payer, remove_payer]
+PAGES = [debts_page, ledger_page, pay, transfer, write_off, reverse, change_payer, remove_payer]

@@ -1,6 +1,7 @@
 """The console's month-end: review, issue, one invoice, one-off items and the settings."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from litestar import get, post
@@ -20,15 +21,14 @@ from server.core.facilities import places
 from server.core.paging import Window
 from server.core.rights import Right
 from server.fees.lines import CATEGORIES
-from server.files import values
 from server.web.desk import AtDesk, Desk, Html, Paged, local_path, see
 
 WORDS = {"statuses": invoices.STATUSES, "documents": invoices.DOCUMENTS}
 
 
-async def typed_yen(desk: Desk, most: int) -> int:
+async def typed_yen(desk: Desk, parse: Callable[[str], int]) -> int:
     try:
-        return values.signed_yen(most)((await desk.fields()).get("yen", ""))
+        return parse((await desk.fields()).get("yen", ""))
     except ValueError as error:
         raise Refusal("bad_values", str(error), [Fault(str(error), field="yen")]) from None
 
@@ -73,6 +73,12 @@ async def run(desk: AtDesk, month: FromQuery[str]) -> Html:
     chosen = Month.parse(month)
     report = await service.run_billing(desk.database, desk.tenant, chosen)
     return await _month_page(desk, chosen, InvoiceFilter(chosen), Window(), report)
+
+
+@post("/billing/discard", right=Right.BILLING)
+async def discard(desk: AtDesk, month: FromQuery[str]) -> Html:
+    await service.discard_drafts(desk.database, desk.tenant, chosen := Month.parse(month))
+    return see("/billing", month=chosen, done=1)
 
 
 @post("/billing/issue", right=Right.BILLING)
@@ -127,7 +133,7 @@ async def _redrafted(desk: Desk, month: Month) -> Html:
 async def add_extra(desk: AtDesk) -> Html:
     fields = await desk.fields()
     children = re.findall(r"[^\s,、]+", fold(fields.get("children", "")))
-    yen, dry_run = await typed_yen(desk, extras.MOST_YEN), "preview" in fields
+    yen, dry_run = await typed_yen(desk, extras.YEN), "preview" in fields
     new = await desk.posted(extras.NewExtra, children=children, yen=yen)
     report = await extras.add_extra(desk.database, desk.tenant, new, dry_run=dry_run)
     if dry_run:
@@ -157,6 +163,6 @@ async def change_settings(desk: AtDesk) -> Html:
 
 
 PAGES = [
-    *(month_page, run, issue, override, invoice_page, cancel),
+    *(month_page, run, discard, issue, override, invoice_page, cancel),
     *(extras_page, add_extra, remove_extra, settings_page, change_settings),
 ]

@@ -13,10 +13,9 @@ from common.words import say, word
 from schema.server.billing import CHARGE, INVOICE, LEDGER_ENTRY
 from server.billing.detail import LINES, line_of
 from server.billing.dues import STANDING
-from server.billing.ledger import Kind, is_reversed
+from server.billing.ledger import ITS_INVOICE, Kind, is_reversed
 from server.billing.letters import Letter, invoice_letter, receipt_letter
 from server.billing.settings import Issuer, load_issuer
-from server.billing.statements import ITS_INVOICE
 from server.bulk.service import chunks
 from server.core.checks import not_found
 from server.core.database import streamed

@@ -1,7 +1,8 @@
 """Who pays a household's fees. When a family splits, each payer keeps a ledger of their own."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.fees.lines import household_of
 from server.roster.rules import without_zeros
-from server.roster.store import households_like, keys_in_households, load_names, load_profiles
+from server.roster.store import families, households_like, load_names
 
 FIRST = ""  # the `since` of a household's first payer, whom the roster names as its guardian
 
@@ -71,11 +72,19 @@ def known_households(tx: Transaction, tenant: Tenant, numbers: Collection[str]) 
 def households_meant(tx: Transaction, tenant: Tenant, typed: Collection[str]) -> dict[str, str]:
     """A spreadsheet saves 0012 as 12. What fits no household, or several, is left out."""
     meant = {number: number for number in known_households(tx, tenant, typed)}
+    respelt = {number: _respelt(number) for number in typed if number not in meant}
+    known = known_households(tx, tenant, set(respelt.values()))
+    meant |= {number: other for number, other in respelt.items() if other in known}
     rest = {number: without_zeros(fold(number)) for number in typed if number not in meant}
     alike = defaultdict(list)
     for household in households_like(tx, tenant, set(rest.values())):
         alike[without_zeros(household)].append(household)
     return meant | {n: alike[bare][0] for n, bare in rest.items() if len(alike[bare]) == 1}
+
+
+def _respelt(typed: str) -> str:
+    alone = re.fullmatch(r"\(児童\s*(.+)\)", fold(typed))
+    return household_of(None, alone[1]) if alone else fold(typed).upper()
 
 
 def household_named(tx: Transaction, tenant: Tenant, typed: str) -> str:
@@ -114,29 +123,28 @@ def payer_name(tx: Transaction, tenant: Tenant, payer: PayerKey) -> str:
 def payer_names(
     tx: Transaction, tenant: Tenant, payers: Collection[PayerKey]
 ) -> dict[PayerKey, str]:
-    given, families = Payers(tx, tenant).names, defaultdict[str, list[Any]](list)
-    today = tenant.zone.day(tx.now_ms)
-    keys = keys_in_households(tx, tenant, {payer.household for payer in payers})
-    keys |= {key for payer in payers if (key := only_child(payer.household))}
-    for child in load_profiles(tx, tenant, keys).values():
-        details = child.details
-        for household in {terms["household"] for terms in child.terms.values()}:
-            # Those who have moved to another household come last.
-            moved = child.terms_on(today)["household"] != household
-            family = families[household_of(household, details["number"])]
-            family.append((moved, details["guardian"], details["name"]))
-    return {
-        payer: given.get(payer)
-        or name_for([each[1:] for each in sorted(families[payer.household], key=itemgetter(0))])
-        or payer.household
-        for payer in payers
+    """A child's guardian has no dates, and so speaks only for the household that they are now in.
+
+    A household that they have all left keeps the name on its last invoice.
+    """
+    households = {payer.household for payer in payers}
+    staying, gone = defaultdict[str, list[Any]](list), dict[str, str]()
+    rows = families(tx, tenant, households, list(filter(None, map(only_child, households))))
+    for household, latest, number, name, guardian in sorted(rows, key=itemgetter(2)):
+        gone.setdefault(household := household_of(household, number), f"{name} の保護者")
+        if latest:
+            staying[household].append((guardian, f"{name} の保護者"))
+    names = {
+        household: next((guardian for guardian, _ in children if guardian), children[0][1])
+        for household, children in staying.items()
     }
-
-
-def name_for(children: Sequence[tuple[str | None, str]]) -> str:
-    """From each child's guardian and own name."""
-    named = (guardian for guardian, _ in children if guardian)
-    return next(named, f"{children[0][1]} の保護者" if children else "")
+    booked = select(*LEDGER_ENTRY.c["household", "name"]).filter_by(since=FIRST)
+    booked = booked.filter_by(organisation_id=tenant.id).order_by(LEDGER_ENTRY.c.id)
+    for some in chunks(households - names.keys(), 1_000):
+        entries = tx.connection.execute(booked.where(LEDGER_ENTRY.c.household.in_(some)))
+        gone.update((household, name) for household, name in entries)
+    given, names = Payers(tx, tenant).names, gone | names
+    return {p: given.get(p) or names.get(p.household, p.household) for p in payers}
 
 
 def only_child(household: str) -> str | None:

@@ -1,6 +1,6 @@
 """Money that an admin records: paid, handed back, given up, or entered by mistake."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -11,17 +11,20 @@ from common.japanese import tidy
 from common.words import say, word
 from schema.server.billing import LEDGER_ENTRY, OPEN
 from server.audit.chain import note
-from server.billing.issuing import find_invoice
-from server.billing.ledger import Kind, Ledgers, Method, Posting, is_reversed
-from server.billing.payers import PayerKey, Payers, household_named, payer_name
+from server.billing.issuing import find_invoice, reverse_first
+from server.billing.ledger import Kind, Ledgers, Method, Posting, is_reversed, written_off
+from server.billing.payers import PayerKey, Payers, household_named, payer_name, payer_names
 from server.billing.settings import Words
 from server.billing.statements import ledger_version
 from server.bulk.service import begin_edit
 from server.core.checks import Name, Why, filled, not_found, plausible, refuse_stale
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
+from server.files import values
 
 MOST_YEN = 10_000_000
+YEN = values.whole(1, MOST_YEN, "円", "¥", "\\")
+_LONGEST_AGO = timedelta(days=2 * 365)
 
 
 class NewPayment(Struct, forbid_unknown_fields=True):
@@ -41,6 +44,16 @@ class AboutEntry(Why):
     entry: int
 
 
+class NewTransfer(Why):
+    """Of a credit, to the latest payer of a household."""
+
+    household: Name
+    to: Name
+    yen: Annotated[int, Meta(ge=1, le=MOST_YEN)]
+    payer: Name | None = None
+    version: Name | None = None
+
+
 class Posted(Struct):
     entry: int
     household: str
@@ -51,6 +64,8 @@ class Posted(Struct):
 def record_payment(tx: Transaction, tenant: Tenant, new: NewPayment) -> Posted:
     """What is more than the debt stays as a credit, and pays the next invoice."""
     payer, invoice_id = _whose(tx, tenant, new)
+    if invoice_id is None and Ledgers(tx, tenant, [payer]).balance(payer) <= 0:
+        _refuse_written_off(tx, tenant, payer)  # or a debt that is recovered would be a credit
     if invoice_id is None:  # so that the receipt can say what it was for
         debts = select(*LEDGER_ENTRY.c["invoice_id", "open_yen"]).where(OPEN)
         debts = debts.filter_by(organisation_id=tenant.id, **payer._asdict())
@@ -61,10 +76,38 @@ def record_payment(tx: Transaction, tenant: Tenant, new: NewPayment) -> Posted:
 
 def record_refund(tx: Transaction, tenant: Tenant, new: NewPayment) -> Posted:
     payer, _ = _whose(tx, tenant, new)
-    if new.yen > (credit := max(0, -Ledgers(tx, tenant, [payer]).balance(payer))):
-        message = say("返金できるのは、預かっている {credit:,}円までです", credit=credit)
-        raise Refusal("bad_request", message)
+    _refuse_beyond_credit(tx, tenant, payer, new.yen)
     return _post(tx, tenant, _posting(tx, tenant, payer, Kind.REFUND, new, None))
+
+
+def _refuse_beyond_credit(tx: Transaction, tenant: Tenant, payer: PayerKey, yen: int) -> None:
+    if yen > (credit := max(0, -Ledgers(tx, tenant, [payer]).balance(payer))):
+        message = say("前受額は {credit:,}円です。それより多くは動かせません", credit=credit)
+        raise Refusal("bad_request", message)
+    _refuse_written_off(tx, tenant, payer)
+
+
+def _refuse_written_off(tx: Transaction, tenant: Tenant, payer: PayerKey) -> None:
+    for whose, number, _ in written_off(tx, tenant):
+        if whose == payer:
+            raise reverse_first(number)
+
+
+def transfer_credit(tx: Transaction, tenant: Tenant, new: NewTransfer) -> Posted:
+    begin_edit(tx, tenant)
+    source = _payer(tx, tenant, household_named(tx, tenant, new.household), new.payer)
+    target = Payers(tx, tenant).of(household_named(tx, tenant, new.to))[-1]
+    if source == target:
+        raise Refusal("bad_request", say("振り替える先は、別の世帯か支払者にしてください"))
+    if new.version:
+        refuse_stale(new.version, ledger_version(tx, tenant, source.household))
+    _refuse_beyond_credit(tx, tenant, source, new.yen)
+    memo = f"{source.household} → {target.household} {filled(new.reason, word('理由'))}"
+    today, names = tenant.zone.day(tx.now_ms), payer_names(tx, tenant, [source, target])
+    _post(tx, tenant, Posting(target, names[target], today, Kind.TRANSFER, -new.yen, memo=memo))
+    return _post(
+        tx, tenant, Posting(source, names[source], today, Kind.TRANSFER, new.yen, memo=memo)
+    )
 
 
 def _posting(
@@ -78,6 +121,8 @@ def _posting(
     today = tenant.zone.day(tx.now_ms)
     if (day := plausible(new.day or today)) > today:
         raise Refusal("bad_date", say("{day} は、まだ先の日付です", day=day))
+    if day < today - _LONGEST_AGO:
+        raise Refusal("bad_date", say("{day} は2年より前です。年を確かめてください", day=day))
     yen = -new.yen if kind is Kind.PAYMENT else new.yen
     name = payer_name(tx, tenant, payer)
     return Posting(payer, name, day, kind, yen, invoice_id, new.method, tidy(new.memo))
@@ -146,7 +191,7 @@ def reverse_entry(tx: Transaction, tenant: Tenant, entry_id: int, reason: str) -
 
 def _post(tx: Transaction, tenant: Tenant, posting: Posting) -> Posted:
     ledgers, household = Ledgers(tx, tenant, [posting.payer]), posting.payer.household
-    (entry_id,) = ledgers.post([posting])
+    *_, entry_id = ledgers.post([posting])
     after = {name: getattr(posting, name) for name in ("kind", "yen", "method", "day")}
     note(
         tx, tenant, "ledger.posted", household, about=posting.name, reason=posting.memo, after=after

@@ -1,4 +1,4 @@
-"""The month's three acts: draft, override holds, issue. Each is whole or not at all."""
+"""The month's acts: draft, discard, override holds, issue. Each is whole or not at all."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -6,16 +6,19 @@ from functools import partial
 from itertools import chain
 
 from msgspec import Struct
+from sqlalchemy import select
 
 from common.calendar import Month
 from common.errors import Refusal
 from common.words import say
+from schema.server.billing import INVOICE
 from server.audit.chain import note
-from server.billing.drafting import Drafting, Hold, RunReport
-from server.billing.drafts import next_after
+from server.billing.drafting import INVOICES_A_STEP, Drafting, Hold, RunReport
+from server.billing.drafts import SaveDrafts, next_after
 from server.billing.holds import NewOverride, plan_override
 from server.billing.issuing import issue_steps
-from server.bulk.service import Plan, carry_out
+from server.billing.settings import invoiced_months
+from server.bulk.service import Plan, carry_out, chunks
 from server.core.checks import Name, plausible
 from server.core.database import Database
 from server.core.tenant import Tenant
@@ -55,6 +58,22 @@ def _saving(drafting: Drafting, tenant: Tenant) -> Plan[RunReport]:
         drafting.steps(),
         lambda tx: note(tx, tenant, "billing.run", report.month, after=after),
     )
+
+
+async def discard_drafts(database: Database, tenant: Tenant, month: Month) -> int:
+    def plan(tx: Transaction, tenant: Tenant) -> Plan[int]:
+        if month in invoiced_months(tx, tenant):  # its households would slip past their holds
+            message = say("{month} は発行済みの請求があるため、下書きを捨てられません", month=month)
+            raise Refusal("in_use", message)
+        query = select(INVOICE.c.id).filter_by(organisation_id=tenant.id, month=str(month))
+        ids = tx.connection.scalars(query.filter_by(kind="invoice")).all()
+        return Plan(
+            len(ids),
+            [SaveDrafts([], part) for part in chunks(ids, INVOICES_A_STEP)],
+            lambda tx: note(tx, tenant, "billing.run", month, before={"invoices": len(ids)}),
+        )
+
+    return await carry_out(database, tenant, plan)
 
 
 async def override_holds(database: Database, tenant: Tenant, new: NewOverride) -> RunReport:

@@ -1,6 +1,7 @@
 """When billing starts, when an invoice is due, and whose name is on it."""
 
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Annotated
 
@@ -85,6 +86,12 @@ def invoiced_months(tx: Transaction, tenant: Tenant) -> list[Month]:
     """In order."""
     query = select(BILLING_MONTH.c.month).filter_by(organisation_id=tenant.id)
     return sorted(map(Month.parse, tx.connection.scalars(query)))
+
+
+def billing_start(settings: Settings, invoiced: Sequence[Month]) -> Month | None:
+    return (
+        Month.parse(settings.first_month) if settings.first_month else min(invoiced, default=None)
+    )
 
 
 def change_settings(tx: Transaction, tenant: Tenant, new: VersionedSettings) -> VersionedSettings:

@@ -1,28 +1,23 @@
 """Reading the ledgers: one household's, who owes how much for how long, and month by month."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import and_, case, func, select
+from sqlalchemy import case, func, select
 
 from common.calendar import Month
 from common.words import word
-from schema.server.billing import BILLING_MONTH, INVOICE, LEDGER_ENTRY, OPEN, WRITE_OFF
+from schema.server.billing import BILLING_MONTH, INVOICE, LEDGER_ENTRY, OPEN, WAIVED
 from server.billing.invoices import searched
-from server.billing.ledger import Kind, Method, is_reversed
-from server.billing.payers import Payers, household_named, payer_names
+from server.billing.ledger import ITS_INVOICE, Kind, Method, is_reversed
+from server.billing.payers import PayerKey, Payers, household_named, payer_names
 from server.core.checks import version_of
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
-
-# Joins an entry to the document that it books or pays.
-ITS_INVOICE = and_(
-    INVOICE.c.organisation_id == LEDGER_ENTRY.c.organisation_id,
-    INVOICE.c.id == LEDGER_ENTRY.c.invoice_id,
-)
 
 
 class LedgerLine(Struct):
@@ -133,16 +128,20 @@ def _ages(tx: Transaction, tenant: Tenant, search: str = "") -> Any:
 def debtors_query(tx: Transaction, tenant: Tenant, search: str = "") -> Any:
     """The longest in debt first, and credits last."""
     payer = LEDGER_ENTRY.c["household", "since"]
-    query = _ages(tx, tenant, search).add_columns(*payer, func.max(LEDGER_ENTRY.c.name))
     oldest = func.min(func.coalesce(INVOICE.c.due_on, LEDGER_ENTRY.c.day))
-    return query.group_by(*payer).order_by(func.sum(LEDGER_ENTRY.c.open_yen) < 0, oldest, *payer)
+    query = _ages(tx, tenant, search).add_columns(*payer).group_by(*payer)
+    return query.order_by(func.sum(LEDGER_ENTRY.c.open_yen) < 0, oldest, *payer)
+
+
+def debtors_of(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Debtor]:
+    names = payer_names(tx, tenant, [PayerKey(*row[-2:]) for row in rows])
+    return [Debtor(*row[:-1], row.since or "first", names[row[-2:]]) for row in rows]  # type: ignore[call-arg]
 
 
 def get_ageing(tx: Transaction, tenant: Tenant, search: str, window: Window) -> Ageing:
     total = Ages(*tx.connection.execute(_ages(tx, tenant, search)).one())
     rows, count = window.rows(tx, debtors_query(tx, tenant, search))
-    debtors = [Debtor(*ages, since or "first", name) for *ages, since, name in rows]  # type: ignore[call-arg]
-    return Ageing(total, window.page(debtors, count))
+    return Ageing(total, window.page(debtors_of(tx, tenant, rows), count))
 
 
 class Collected(Struct):
@@ -150,7 +149,7 @@ class Collected(Struct):
     billed_yen: int
     collected_yen: int  # of that month's invoices, whenever it was paid
     unpaid_yen: int
-    written_off_yen: int
+    waived_yen: int  # settled by a later reduction, a brought-in credit or a write-off
 
 
 def collections(tx: Transaction, tenant: Tenant, last: Month) -> list[Collected]:
@@ -167,7 +166,7 @@ def collections(tx: Transaction, tenant: Tenant, last: Month) -> list[Collected]
         return defaultdict(int, {row.month: row[-1] for row in rows if row.kind == "invoice"})
 
     unpaid = by_month(LEDGER_ENTRY.c.open_yen, OPEN, LEDGER_ENTRY.c.open_yen > 0)
-    lost = by_month(-LEDGER_ENTRY.c.yen, WRITE_OFF, ~is_reversed(LEDGER_ENTRY))
+    lost = by_month(LEDGER_ENTRY.c.waived_yen, WAIVED)
     totals = select(*BILLING_MONTH.c["month", "billed_yen"]).filter_by(organisation_id=tenant.id)
     billed = defaultdict[str, int](int, [(*row,) for row in tx.connection.execute(totals)])
     return [

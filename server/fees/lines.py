@@ -45,7 +45,6 @@ class Priced(NamedTuple):
     person: str
     number: str
     name: str
-    guardian: str | None
     household: str
     facility_ids: Sequence[int]  # the home clubs of the month, the latest last
     lines: Sequence[Line]

@@ -99,7 +99,6 @@ class Run:
                 child.profile.key,
                 details["number"],
                 details["name"],
-                details["guardian"],
                 household_of(terms["household"], details["number"]),
                 list(dict.fromkeys(reversed(homes)))[::-1],
                 outcome.lines,

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
+from common.calendar import ONE_DAY
 from common.errors import quoted
+from common.roster import PersonKind
 from common.words import say
 from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
@@ -79,7 +81,12 @@ class Merge:
         )
 
     def _changed(self, before: Profile, line: int, row: Values, starts: date) -> Profile:
-        enrolments = with_enrolment(before.enrolments, starts, row)
+        # Another club with a later first day is a move, and must not erase the time at the first.
+        moves = row.get("facility_id") not in (None, before.home_on(starts))
+        moves &= min(before.enrolments) != ALWAYS and before.enrolment_on(starts) < min(
+            starts, self._today
+        )
+        enrolments = with_enrolment(before.enrolments, starts, row, renews=moves)
         renewed = len(enrolments) > len(before.enrolments)
         # A new enrolment's values are its first values.
         since = starts if renewed else max(starts, self._asked or self._today)
@@ -89,6 +96,14 @@ class Merge:
         if not self._table.typed:  # a form is opened on the person whom it means
             _refuse_stranger(old, row | {"starts": starts})
         row = _with_exemption_end(old, row, since)
+        left = old["ends"]
+        if (
+            left
+            and not renewed
+            and enrolments[starts] != left
+            and self._asked not in (None, self._today)
+        ):
+            _refuse_return(left, enrolments[starts], since)
 
         cards = before.cards
         if "cards" in row:
@@ -113,14 +128,18 @@ class Merge:
                 changes.append(
                     say("これまでの在籍は残します（誤りなら、元の行を 取消「あり」で取り込みます）")
                 )
-            elif since != self._today:
+            elif (after.terms, after.cards) != (before.terms, before.cards):
                 changes.append(
-                    say("{since} にさかのぼります", since=since)
+                    say("今日からです")
+                    if since == self._today
+                    else say("{since} にさかのぼります", since=since)
                     if since < self._today
                     else say("{since} からです", since=since)
                 )
-            elif (after.terms, after.cards) != (before.terms, before.cards):
-                changes.append(say("今日からです"))
+            differs = replace(before, enrolments=enrolments).differs_from(before)
+            if differs and differs < self._today.replace(day=1) and old["kind"] == PersonKind.CHILD:
+                words = say("在籍は {day} にさかのぼって変わり、料金も精算します", day=differs)
+                changes.append(words)
             if days := days_left_out(self._tx, before, after):
                 changes.append(
                     say("在籍の外になる {days}日分のタッチは、未登録のカードになります", days=days)
@@ -182,6 +201,21 @@ def _with_exemption_end(old: Values, row: Values, since: date) -> Values:
             say("{ends} は適用開始日（{since}）より前です", ends=ends, since=since),
         )
     return row | {"exemption_ends": ends}
+
+
+def _refuse_return(left: date, ends: date | None, since: date) -> None:
+    """Taking a last day away from some later date would enrol them for the time between."""
+    if left + ONE_DAY < since <= (ends or date.max):
+        raise BadRow(
+            "ends",
+            say(
+                "{left} から {since} までの間も、在籍になってしまいます。"
+                "戻ってきたのなら、開始の日をその日にしてください。"
+                "やめていなかったのなら、適用開始日を指定しないでください",
+                left=left,
+                since=since,
+            ),
+        )
 
 
 def _refuse_stranger(old: Values, new: Values) -> None:

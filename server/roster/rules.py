@@ -65,7 +65,11 @@ def dated_values(history: History) -> Values:
 
 
 def with_enrolment(
-    enrolments: Mapping[date, date | None], starts: date, values: Mapping[str, Any]
+    enrolments: Mapping[date, date | None],
+    starts: date,
+    values: Mapping[str, Any],
+    *,
+    renews: bool = False,
 ) -> dict[date, date | None]:
     """Fits a row's first day, and its last if `values` has "ends", into a person's enrolments.
 
@@ -81,7 +85,7 @@ def with_enrolment(
             for first, last in sorted(result.items())
             if first <= (ends or date.max) and starts <= (last or date.max)
         ]
-        corrected = overlapped and school_year(starts) <= school_year(overlapped[0])
+        corrected = overlapped and not renews and school_year(starts) <= school_year(overlapped[0])
         result[starts] = result.pop(overlapped[0]) if corrected else None
     if "ends" in values:
         result[starts] = ends
@@ -139,7 +143,7 @@ class Profile:
             if (mine[0], mine[2]) != (theirs[0], theirs[2]):
                 return min(mine[0], theirs[0])
             if mine[1] != theirs[1]:
-                return min(mine[1], theirs[1])
+                return min(mine[1], theirs[1]) + ONE_DAY
         return None
 
     def terms_on(self, day: date) -> Values:

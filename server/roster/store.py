@@ -50,6 +50,15 @@ _NUMBERED = _by_name(PERSON, "bare_number", "key")
 _HOLDERS = _by_name(CARD_HOLDING, "card", "person")
 _HOUSEHOLDS = _by_name(SPELL, "bare_household", "household", "person")
 _SPELLS = _by_name(SPELL, "person", "person", "starts", "ends", "facility_id", "household")
+_FAMILIES = {
+    column: _by_name(SPELL, column, "person", "household")
+    .add_columns(SPELL.c.shown_until == date.max, *PERSON.c["number", "name", "guardian"])
+    .outerjoin(
+        PERSON,
+        and_(PERSON.c.organisation_id == bindparam("tenant"), PERSON.c.key == SPELL.c.person),
+    )
+    for column in ("bare_household", "person")
+}
 
 
 def _rows(tx: Transaction, tenant: Tenant, query: Any, names: Collection[str]) -> Sequence[Any]:
@@ -97,6 +106,14 @@ def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[s
     """Everyone who is or ever was in one of them."""
     rows = _rows(tx, tenant, _HOUSEHOLDS, set(map(without_zeros, households)))
     return {key for household, key in rows if household in households}
+
+
+def families(
+    tx: Transaction, tenant: Tenant, households: Collection[str], keys: Collection[str]
+) -> list[Any]:
+    """(household, whether it is their latest, number, name, guardian), for each of their spells."""
+    housed = _rows(tx, tenant, _FAMILIES["bare_household"], set(map(without_zeros, households)))
+    return [row[1:] for row in (*housed, *_rows(tx, tenant, _FAMILIES["person"], keys))]
 
 
 def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:

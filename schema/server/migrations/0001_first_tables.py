@@ -1207,6 +1207,7 @@ def upgrade() -> None:
         sa.Column("memo", sa.String(), nullable=False),
         sa.Column("reverses", sa.Integer(), nullable=True),
         sa.Column("open_yen", sa.Integer(), nullable=False),
+        sa.Column("waived_yen", sa.Integer(), nullable=False),
         sa.CheckConstraint(
             "open_yen BETWEEN 0 AND yen OR open_yen BETWEEN yen AND 0",
             name=op.f("ck_ledger_entry_open_within"),
@@ -1251,6 +1252,13 @@ def upgrade() -> None:
             unique=False,
             sqlite_where=sa.text("open_yen <> 0"),
             postgresql_where=sa.text("open_yen <> 0"),
+        )
+        batch_op.create_index(
+            "ix_ledger_entry_waived",
+            ["organisation_id"],
+            unique=False,
+            sqlite_where=sa.text("waived_yen <> 0"),
+            postgresql_where=sa.text("waived_yen <> 0"),
         )
         batch_op.create_index(
             "ix_ledger_entry_write_off",

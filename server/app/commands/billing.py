@@ -14,7 +14,7 @@ from server.app.commands.base import Org, as_tenant, show_table, showing_progres
 from server.billing import extras, service, settings
 from server.billing.detail import InvoiceDetail, get_invoice
 from server.billing.drafting import Hold, RunReport
-from server.billing.holds import NewOverride
+from server.billing.holds import NewOverride, is_about_a_kiosk
 from server.billing.invoices import DOCUMENTS, STATUSES, InvoiceFilter, Look, list_invoices
 from server.billing.issuing import cancel_invoice
 from server.billing.payers import household_named
@@ -30,6 +30,9 @@ MonthText = Annotated[str, Parameter(help="月（2026-06 の形）")]
 Reason = Annotated[str, Parameter(help="理由")]
 Number = Annotated[int, Parameter(help="請求番号")]
 Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+_KIOSK_ADVICE = "月が終わってから端末が同期すれば、下書きを作り直すと保留が解けます。"
+_ROSTER_ADVICE = "名簿を直すときは、import children の --from に、その月の1日を付けます。"
 
 app = App(name="billing", help="請求と入金")
 
@@ -57,12 +60,9 @@ def _tell_of_holds(holds: Sequence[Hold]) -> str:
     for hold in holds:
         more = f" ほか{len(hold.households) - 1:,}世帯" * (len(hold.households) > 1)
         print(f"保留 世帯 {hold.households[0]}{more}: {hold.message}", file=sys.stderr)
-    if holds:
-        print(
-            "名簿を直すときは、okaeri import children FILE --from に、その月の1日を付けてください。"
-            "このまま請求するときは、okaeri billing override を使います。",
-            file=sys.stderr,
-        )
+    advice = {_KIOSK_ADVICE if is_about_a_kiosk(hold.message) else _ROSTER_ADVICE for hold in holds}
+    if advice:
+        print(*sorted(advice), "このまま請求するなら billing override です。", file=sys.stderr)
     held = {household for hold in holds for household in hold.households}
     return f"、保留 {len(held):,}世帯" if held else ""
 
@@ -71,7 +71,10 @@ def _tell_of_run(report: RunReport) -> None:
     for remark in report.to_review:
         print(f"要確認 {remark.child} {remark.name}: {remark.message}", file=sys.stderr)
     if report.unfinished:
-        print(f"{'、'.join(report.unfinished)} に、発行していない請求があります", file=sys.stderr)
+        print(
+            f"{'、'.join(report.unfinished)} は未発行です（捨てるなら billing discard）",
+            file=sys.stderr,
+        )
     more = f"（うち精算 {report.adjustments:,}件）" * bool(report.adjustments)
     more += _tell_of_holds(report.held)
     more += f"、発行済み {report.issued_before:,}世帯" * bool(report.issued_before)
@@ -85,6 +88,14 @@ def run(*, month: MonthText, org: Org = None) -> None:
     with showing_progress("計算しています"):
         report = as_tenant(org, lambda db, tenant: service.run_billing(db, tenant, chosen))
     _tell_of_run(report)
+
+
+@app.command
+def discard(*, month: MonthText, org: Org = None) -> None:
+    """試しに作った月の下書きを捨てる"""
+    chosen = Month.parse(month)
+    count = as_tenant(org, lambda db, tenant: service.discard_drafts(db, tenant, chosen))
+    print(f"{chosen} の下書き {count:,}件を捨てました")
 
 
 @app.command
@@ -199,7 +210,7 @@ def extra(
         item=item,
         reason=reason or item,
         tax_percent=tax_percent,
-        yen=parsed(values.signed_yen(extras.MOST_YEN), yen) or 0,
+        yen=parsed(extras.YEN, yen) or 0,
         children=child,
         facilities=facility,
         attended=parsed(values.day, attended),

@@ -44,12 +44,28 @@ def pay(
         household=household,
         invoice=invoice,
         payer=payer,
-        yen=parsed(values.whole(1, payments.MOST_YEN, "円"), yen),
+        yen=parsed(payments.YEN, yen),
         day=parsed(values.day, date),
         memo=memo,
     )
     record = payments.record_refund if refund else payments.record_payment
     _tell(as_tenant(org, lambda db, tenant: db.write(record, tenant, new)))
+
+
+@app.command
+def transfer(
+    *,
+    household: str,
+    to: Annotated[str, Parameter(help="振り替える先の世帯番号")],
+    yen: str,
+    reason: Reason,
+    payer: str | None = None,
+    org: Org = None,
+) -> None:
+    """前受額を、別の世帯に振り替える"""
+    given = {"household": household, "to": to, "reason": reason, "payer": payer}
+    new = as_request(payments.NewTransfer, **given, yen=parsed(payments.YEN, yen))
+    _tell(as_tenant(org, lambda db, tenant: db.write(payments.transfer_credit, tenant, new)))
 
 
 @app.command

@@ -72,7 +72,8 @@ async def test_fees_ahead_yearly_fees_paid_before_and_the_towns_share(office, bo
     await office.load("plan", SCHEDULE)
     paid = "児童番号,支払済みの年額料金\n0001,保険料\n0002,保険料"
     assert "開始月" in (await office.try_import("balances", paid)).text
-    await office.bill()
+    settings = await office.get("/v1/billing/settings") | {"first_month": JUNE}
+    await office.call("PUT", "/v1/billing/settings", settings)
     assert (await office.load("balances", paid))["added"] == 2
     await books.close()
     assert await books.lines("H2", JUNE) == [
@@ -94,6 +95,32 @@ async def test_fees_ahead_yearly_fees_paid_before_and_the_towns_share(office, bo
     ]
     journal = await office.export("bookkeeping", "借方勘定科目", "金額")
     assert ("未収入金", "3000") in journal
+
+
+async def test_fees_billed_ahead_follow_their_month_and_survive_a_cancellation(office, books):
+    await office.load("plan", SCHEDULE)
+    await books.close()
+    await books.post("ledger/payers", household="H2", month=JULY, name="母")
+    await books.close(JULY)
+    await office.change("0003", exemption="非課税", from_="2026-07-01")
+    await books.post("billing/cancellations", invoice=1, reason="宛名")
+    assert (await books.close())["H1"] == 2 * (4500 + 700)
+    await books.close(AUGUST)
+    payers = (await office.get("/v1/ledger", household="H2"))["payers"]
+    assert [payer["balance_yen"] for payer in payers] == [3700, 3 * 2000]
+
+
+async def test_a_move_or_a_return_leaves_the_invoiced_months_alone(office, books):
+    heading = "施設コード,児童番号,氏名,入所日,退所日\n"
+    await office.change("0001", ends="2026-06-30")
+    for month in (JUNE, JULY):
+        await books.close(month)
+    await office.load("children", heading + "AA,0003,𠮷川 澪,2026-08-16,")
+    back = heading + "AA,0001,髙木 花,2026-04-01,"
+    assert "戻ってきた" in (await office.faults("children", back, from_="2026-10-01"))[0][2]
+    (notice,) = (await office.load("children", back, dry_run=True))["notices"]
+    assert notice.endswith("在籍は 2026-07-01 にさかのぼって変わり、料金も精算します")
+    assert await books.close(AUGUST) == {"H1": 0, "H2": 5500}
 
 
 async def test_a_meal_noted_at_a_kiosk_that_syncs_late(office):

@@ -80,35 +80,83 @@ async def test_when_a_family_splits_old_invoices_stay_with_their_payer(office, b
     await office.call("DELETE", "/v1/ledger/payers", household="H1", month=JULY, expect="in_use")
 
 
+async def test_children_who_go_to_another_parent_leave_the_debts_behind(office, books):
+    for child, guardian in (("0001", "母"), ("0002", "母"), ("0003", "父")):
+        await office.change(child, guardian=guardian)
+    await books.close()
+    for child, household in (("0001", "H8"), ("0003", "H9")):
+        await office.change(child, household=household, guardian="別の親", from_="2026-07-01")
+    await books.attend("0001", JUNE, "18:00")
+    await office.change("0003", plan="ゆうやけ", from_="2026-06-01")
+    await books.close(JULY)
+    names = {"H1": "母", "H2": "父", "H8": "別の親", "H9": "別の親"}
+    assert dict(await office.export("invoices", "世帯番号", "支払者", month=JULY)) == names
+    assert dict(await office.export("ageing", "世帯番号", "支払者")) == names
+    june, july = (await office.get("/v1/billing/collections", month=JULY))[-2:]
+    assert (june["collected_yen"], june["waived_yen"], july["collected_yen"]) == (0, 3000, 0)
+
+    assert (await books.pay(4000, household="h2"))["name"] == "父"
+    move = {"household": "H2", "to": "H9", "reason": "引き継ぎ"}
+    await books.post("ledger/transfers", "bad_request", **move, yen=2001)
+    assert (await books.post("ledger/transfers", **move, yen=2000))["balance_yen"] == 0
+    assert (await books.unpaid())[-1] == 500
+
+
+async def test_what_was_written_off_never_turns_into_a_credit(office, books):
+    await books.close()
+    for number in (1, 2):
+        await books.post("ledger/write-offs", invoice=number, reason="不明")
+    await books.pay(500, household="H1", expect="in_use")
+    assert (await books.pay(500, invoice=1))["balance_yen"] == 1500
+    await office.change("0003", plan="わくわく", from_="2026-06-01")
+    assert await books.close(JULY) == {"H1": 2500, "H2": None}
+    await books.post("billing/overrides", month=JULY, reason="確認", households=["H2"])
+    await books.issue(JULY)
+    await books.pay(5000, "refunds", household="H2", expect="in_use")
+
+
 async def test_moving_in(office, books):
     async def start(month, expect=None):
         settings = await office.get("/v1/billing/settings") | {"first_month": month}
         await office.call("PUT", "/v1/billing/settings", settings, expect=expect)
 
+    await office.bill()
+    assert len(await office.faults("balances", "世帯番号,未収額\nH1,1")) == 1
+    await office.load("balances", "世帯番号,未収額,利用月\nH1,2000,2026-06")
+    assert "移行時の残高" in (await office.bill())["held"][0]["message"]
+    await office.load("balances", "世帯番号,未収額,利用月\nH1,0,2026-06")
+    assert await office.call("DELETE", "/v1/billing/drafts", month=JUNE) == {"drafts": 2}
+
     await start(JULY)
     await books.post("billing/runs", "bad_month", month=JUNE)
     file = "世帯番号,児童番号,未収額,前受額,利用月\nH1,,3000,,2026年4月\nH1,,1000,,\n,3,,6000,\n"
     assert [(await office.load("balances", file))["added"] for _ in range(2)] == [2, 0]
-    faults = await office.faults("balances", file + "H9,,1,,\nH2,0001,1,,\nH1,,5,,\n,,1,,")
-    assert [line for line, *_ in faults] == [5, 6, 7, 8]
+    faults = await office.faults(
+        "balances", file + "H9,,1,,\nH2,0001,1,,\nH1,,5,,\n,,1,,\nH2,,1,,2026-07"
+    )
+    assert [line for line, *_ in faults] == [5, 6, 7, 8, 9]
     await books.attend("0001", JUNE, "18:00")
     assert await books.close(JULY) == {"H1": 2500, "H2": 5500}
-    assert await books.unpaid() == [3000, 1000, 0, 2500, 0]
+    assert await books.unpaid() == [0, 0, 3000, 1000, 0, 2500, 0]
+    await office.call("DELETE", "/v1/billing/drafts", month=JULY, expect="in_use")
+    await office.load("balances", "児童番号,未収額,支払済みの年額料金\n0001,,なし")
     await start(AUGUST, "in_use")
 
     assert (await office.load("balances", file.replace("3000", "2000")))["changed"] == 1
-    assert await books.unpaid() == [0, 1000, 0, 2500, 0, 0, 2000]
-    assert {row[0] for row in await office.export("bookkeeping", "請求番号")} == {"4", "5"}
+    assert await books.unpaid() == [0, 0, 0, 1000, 0, 2500, 0, 0, 2000]
+    assert {row[0] for row in await office.export("bookkeeping", "請求番号")} == {"6", "7"}
 
 
 @given(st.lists(st.tuples(st.integers(-9, 9), st.sampled_from([None, 1, 2]), st.booleans())))
 def test_what_is_open_sums_to_the_balance_and_never_both_ways(rows):
     entries = []
     for yen, invoice, undone in rows:
-        entries.append(Entry(len(entries) + 1, yen, invoice, None))
+        entries.append(Entry(len(entries) + 1, yen, invoice, None, yen % 2 == 0))
         if undone:
-            entries.append(Entry(len(entries) + 1, -yen, invoice, len(entries)))
-    left, balance = settle(entries), sum(entry.yen for entry in entries)
+            entries.append(Entry(len(entries) + 1, -yen, invoice, len(entries), False))
+    settled, balance = settle(entries), sum(entry.yen for entry in entries)
+    left = {at: each.open_yen for at, each in settled.items()}
+    assert all(0 <= settled[e.id].waived_yen <= max(0, e.yen - left[e.id]) for e in entries)
     assert sum(left.values()) == balance
     assert sum(map(abs, left.values())) == abs(balance)
     assert all(min(0, e.yen) <= left[e.id] <= max(0, e.yen) for e in entries)
