@@ -39,6 +39,7 @@ class DebitAccount(TenantModel, table=True):
     collector: str | None  # a bank, if one was chosen
     known_to: str | None  # the collecting bank whose result showed that it has the mandate
     stamp: str  # new with each other account, so that a result cannot vouch for the wrong one
+    addressee: str  # of the invoices, when it was given
     sealed: bytes
 
 

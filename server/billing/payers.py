@@ -25,6 +25,7 @@ from server.roster.rules import without_zeros
 from server.roster.store import families, households_like, load_names
 
 FIRST = ""  # the `since` of a household's first payer, whom the roster names as its guardian
+UNNAMED = " の保護者"  # after the name of a child whose guardian the roster lacks
 
 
 class PayerKey(NamedTuple):
@@ -131,9 +132,9 @@ def payer_names(
     staying, gone = defaultdict[str, list[Any]](list), dict[str, str]()
     rows = families(tx, tenant, households, list(filter(None, map(only_child, households))))
     for household, latest, number, name, guardian in sorted(rows, key=itemgetter(2)):
-        gone.setdefault(household := household_of(household, number), f"{name} の保護者")
+        gone.setdefault(household := household_of(household, number), name + UNNAMED)
         if latest:
-            staying[household].append((guardian, f"{name} の保護者"))
+            staying[household].append((guardian, name + UNNAMED))
     names = {
         household: next((guardian for guardian, _ in children if guardian), children[0][1])
         for household, children in staying.items()

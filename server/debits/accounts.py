@@ -8,9 +8,16 @@ from itertools import count
 from typing import Any
 
 from common.calendar import Month
-from common.errors import quoted
+from common.errors import Refusal, quoted
 from common.words import say, word
-from server.billing.payers import FIRST, PayerKey, Payers, household_named, households_meant
+from server.billing.payers import (
+    FIRST,
+    PayerKey,
+    Payers,
+    household_named,
+    households_meant,
+    payer_names,
+)
 from server.bulk.service import Plan, begin_edit, chunks
 from server.core.checks import not_found
 from server.core.rights import Right
@@ -27,6 +34,7 @@ from server.files.reader import Column, Table, choice
 from server.files.shapes import typed_table
 
 FIRST_PAYER = "最初"
+_LONG_NUMBER = re.compile(r"(?<!世帯「)(?<!\d)\d{4,}(?=\d{3})")
 _ACCOUNTS_A_STEP = 250
 # Far above the numbers that offices give out, and short enough for a spreadsheet to keep.
 _OWN_CUSTOMERS_FROM = 9_000_000_001
@@ -64,6 +72,8 @@ class _Checker:
             tx, tenant, {r.values["household"] for r in table.records}
         )
         self.stored = store.debtors_of(tx, tenant, set(self.households.values()))
+        payers = [each for number in self.households.values() for each in self.payers.of(number)]
+        self.names = payer_names(tx, tenant, payers)
         self.customers = store.customer_numbers(tx, tenant)
         taken = {*self.customers.values(), *(r.values.get("customer") for r in table.records)}
         self._free = (n for n in map(str, count(_OWN_CUSTOMERS_FROM)) if n not in taken)
@@ -77,7 +87,7 @@ class _Checker:
                 if (earlier := self.lines.setdefault(payer, line)) != line:
                     raise Unusable("household", say("{line}行目にもあります", line=earlier))
                 old = self.stored.get(payer)
-                new = self._debtor(cells, old)
+                new = self._debtor(cells, old, self.names[payer])
             except Unusable as error:
                 self.table.fault(line, error.field, _of(cells["household"], str(error)))
                 continue
@@ -107,7 +117,7 @@ class _Checker:
         except Unusable:
             return False
 
-    def _debtor(self, cells: Mapping[str, Any], old: Debtor | None) -> Debtor:
+    def _debtor(self, cells: Mapping[str, Any], old: Debtor | None, name: str) -> Debtor:
         account = _account(cells, old)
         try:
             holder = holder_name(cells["holder"], HOLDER_WIDTH)
@@ -122,6 +132,8 @@ class _Checker:
             cells.get("collector", old.collector if old else None),
             same.known_to if same else None,
             same.stamp if same else secrets.token_hex(6),
+            # It takes a word on the mandate to say that a new addressee may use the old account.
+            same.addressee if same and not (same.is_of(name) or cells.get("mandate")) else name,
         ).in_use()
 
     def _refuse_shared_customers(self) -> None:
@@ -143,8 +155,11 @@ def _account(cells: Mapping[str, Any], old: Debtor | None) -> Account:
         if old is None or number != old.account.masked_number:
             raise Unusable("number", say("伏せ字のままです。すべての桁を書いてください"))
         number = old.account.number
-    kind = cells.get("kind") or (old.account.kind if old else banks.ORDINARY)
-    return Account.checked(cells["bank"], cells["branch"], kind, number)
+    new = Account.checked(
+        cells["bank"], cells["branch"], cells.get("kind") or banks.ORDINARY, number
+    )
+    same = old and not cells.get("kind") and new == old.account._replace(kind=new.kind)
+    return old.account if old and same else new
 
 
 def _changes(
@@ -189,4 +204,16 @@ def remove_account(tx: Transaction, tenant: Tenant, household: str, since: str |
         raise not_found(word("振替口座"), f"{household} {month}".strip())
 
 
-IMPORTER = table_importer(word("振替口座"), Right.BILLING, lambda _: COLUMNS, _plan)
+_TABLE = table_importer(word("振替口座"), Right.BILLING, lambda _: COLUMNS, _plan)
+
+
+def _plan_discreetly(*args: Any) -> Plan[ImportReport]:
+    """A number in the wrong column would be quoted whole, and refusals end up in logs."""
+    try:
+        return _TABLE.plan(*args)
+    except Refusal as refusal:
+        faults = [replace(f, message=_LONG_NUMBER.sub("****", f.message)) for f in refusal.faults]
+        raise Refusal(refusal.code, refusal.message, faults) from None
+
+
+IMPORTER = replace(_TABLE, plan=_plan_discreetly)

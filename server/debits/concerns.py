@@ -1,16 +1,16 @@
 """What has changed under the rows of a request since it was made."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Table, and_, exists, or_, select
+from sqlalchemy import FromClause, and_, exists, or_, select
 
 from common.calendar import Month
 from common.words import say
 from schema.server.billing import INVOICE, LEDGER_ENTRY, PAYER
-from schema.server.debits import DEBIT_ACCOUNT, DEBIT_ITEM, DEBIT_ROW
-from server.billing.ledger import BOOKS, Kind
+from schema.server.debits import AWAITED, DEBIT_ACCOUNT, DEBIT_ITEM, DEBIT_ROW
+from server.billing.ledger import BOOKS, WRITTEN_OFF, Kind
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.debits.requests import DebitRequest, State
@@ -36,7 +36,9 @@ def concerns_of(
     return dict(found)
 
 
-def _within(table: Table, tenant: Tenant, request: DebitRequest, position: int | None) -> list[Any]:
+def _within(
+    table: FromClause, tenant: Tenant, request: DebitRequest, position: int | None
+) -> list[Any]:
     one = [] if position is None else [table.c.position == position]
     return [table.c.organisation_id == tenant.id, table.c.request_id == request.id, *one]
 
@@ -47,12 +49,20 @@ def overpaid(
     query = (
         select(DEBIT_ITEM.c.position, DEBIT_ITEM.c.yen - LEDGER_ENTRY.c.open_yen)
         .where(*_within(DEBIT_ITEM, tenant, request, position))
-        .add_columns(INVOICE.c.month, INVOICE.c.cancelled)
+        .add_columns(INVOICE.c.month, INVOICE.c.cancelled, WRITTEN_OFF)
         .join_from(DEBIT_ITEM, LEDGER_ENTRY, ITEM_BOOKED)
         .join(INVOICE, BOOKS)
         .where(LEDGER_ENTRY.c.open_yen < DEBIT_ITEM.c.yen)
     )
-    for at, yen, month, cancelled in tx.connection.execute(query):
+    for at, yen, month, cancelled, given_up in tx.connection.execute(query):
+        if given_up:
+            yield (
+                at,
+                say(
+                    "{month} の請求は貸倒れですが、引き落とせたら、それを取り消します", month=month
+                ),
+            )
+            continue
         cause = say("取り消されました") if cancelled else say("入金などで減りました")
         message = say(
             "{month} の請求が、依頼のあとで{cause}。"
@@ -62,6 +72,14 @@ def overpaid(
             yen=yen,
         )
         yield at, message
+
+
+def also_asking(tx: Transaction, tenant: Tenant, request: DebitRequest) -> Sequence[int]:
+    """The open requests that took over invoices of this one when it was withdrawn."""
+    own = DEBIT_ITEM.alias("own")
+    invoices = select(own.c.invoice_id).where(*_within(own, tenant, request, None))
+    query = select(DEBIT_ITEM.c.request_id).distinct().filter_by(organisation_id=tenant.id)
+    return tx.connection.scalars(query.where(AWAITED, DEBIT_ITEM.c.invoice_id.in_(invoices))).all()
 
 
 def _outdated(

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -15,7 +15,7 @@ from schema.bulk import InsertMany
 from schema.server.billing import LEDGER_ENTRY
 from schema.server.debits import AWAITED, DEBIT_ITEM, DEBIT_REQUEST, DEBIT_ROW
 from server.billing.ledger import unpaid_invoices
-from server.billing.payers import PayerKey, Payers
+from server.billing.payers import PayerKey, Payers, payer_names
 from server.bulk.service import Plan, carry_out, chunks
 from server.core import progress
 from server.core.checks import Name
@@ -26,7 +26,7 @@ from server.debits import banks, zengin
 from server.debits.collectors import Collector, choose_collector, collectors
 from server.debits.concerns import ITEM_BOOKED
 from server.debits.requests import DebitRequest, State, owner, standing_on
-from server.debits.rules import MANDATES, NOT_IN_FORCE, Debtor, Share, less_surplus
+from server.debits.rules import MANDATES, NOT_IN_FORCE, VOUCHING, Debtor, Share, less_surplus
 from server.debits.store import debtors_of
 from server.files.reader import MAX_FAULTS
 
@@ -104,6 +104,13 @@ async def make_request(database: Database, tenant: Tenant, new: NewDebitRequest)
 def _plan(tx: Transaction, tenant: Tenant, new: NewDebitRequest) -> Plan[DebitRun]:
     month, known = Month.parse(new.month), collectors(tx, tenant)
     banks.refuse_closed(new.day)
+    if new.day < month.shifted(-3).first:  # the file has no year, so the bank would not notice
+        message = say(
+            "引落日 {day} は {month} よりずっと前です。年を確かめてください",
+            day=new.day,
+            month=month,
+        )
+        raise Refusal("bad_date", message)
     collector = choose_collector(known, new.bank)
     bank = collector.account.bank
     made = _made_before(tx, tenant, bank, month, new.day)
@@ -148,18 +155,30 @@ def _choose(
     debts = _debts(tx, tenant, run)
     debtors = debtors_of(tx, tenant, {owing.payer.household for owing in debts})
     latest = max(request.month, str(Month.of(request.day)))
+    renamed = [o.payer for o in debts if o.payer in debtors and not debtors[o.payer].is_of(o.name)]
+    names, results = payer_names(tx, tenant, renamed), _last_results(tx, tenant, request.day)
     for owing in debts:
         debtor = debtors.get(owing.payer)
         if payers.on(owing.payer.household, latest) != owing.payer:
             reason = say("支払者が変わったため、前の支払者の口座からは引き落としません")
         elif debtor is None:
             reason = say("振替口座の登録がありません")
+        elif owing.payer in names and not debtor.is_of(names[owing.payer]):
+            reason = say(
+                "口座は {old} さんのときに登録したものです。払う人が変わったなら支払者を変え、"
+                "同じ口座でよければ、振替の状態を書いて保存し直してください",
+                old=debtor.addressee,
+            )
         elif debtor.mandate in NOT_IN_FORCE:
             reason = say("振替の状態が「{state}」です", state=say(MANDATES[debtor.mandate]))
         elif (bank := debtor.collected_by(collecting)) is None:
             reason = say("この口座を扱う収納銀行の登録がありません")
         else:
             if bank == request.bank:
+                if (code := results.get(debtor.stamp, VOUCHING[0])) not in VOUCHING:
+                    again = word("{who}: 前回は「{reason}」でした。同じ口座で、もう一度依頼します")
+                    who = f"{owing.payer.household} {owing.name}"
+                    run.notices.append(say(again, who=who, reason=zengin.reason_for(code)))
                 yield owing, debtor
             else:
                 elsewhere[bank] += 1
@@ -168,6 +187,18 @@ def _choose(
     other = word("{bank}（{code}）で引き落とす {count:,}件は、別のファイルにしてください")
     for bank, count in elsewhere.items():
         run.notices.append(say(other, bank=banks.name_of(bank), code=bank, count=count))
+
+
+def _last_results(tx: Transaction, tenant: Tenant, day: date) -> dict[str, str]:
+    """The latest result of each account in the last two months or so, by its stamp."""
+    query = select(*DEBIT_ROW.c["stamp", "result"]).join_from(DEBIT_REQUEST, DEBIT_ROW)
+    query = query.where(
+        DEBIT_REQUEST.c.organisation_id == tenant.id, DEBIT_ROW.c.result.is_not(None)
+    )
+    query = query.where(DEBIT_REQUEST.c.day > day - timedelta(days=70)).order_by(
+        DEBIT_REQUEST.c.day
+    )
+    return {row[0]: row[1] for row in streamed(tx, query)}
 
 
 def _debts(tx: Transaction, tenant: Tenant, run: DebitRun) -> list[_Owing]:

@@ -22,7 +22,7 @@ from server.core.rights import Right
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.debits import requests, store, zengin
-from server.debits.concerns import overpaid
+from server.debits.concerns import also_asking, overpaid
 from server.debits.requests import DebitRequest, Release, State
 from server.debits.rules import VOUCHING
 from server.debits.zengin import COLLECTED, Debit, Section, refused
@@ -197,6 +197,9 @@ def _steps(
     report.notices.append(summary)
     if request.state is State.WITHDRAWN:  # the money has moved, whatever the clerk believed
         report.notices.append(say("取り下げた依頼ですが、銀行が処理していたため、結果を記録します"))
+        twice = word("{request}にも同じ請求が入っています。取り下げるか、銀行で止めてください")
+        others = (requests.get_request(tx, tenant, at) for at in also_asking(tx, tenant, request))
+        report.notices += [say(twice, request=other) for other in others]
     failure = word("振替不能 {who} {yen:,}円: {reason}")
     for row, code in failed:
         report.notices.append(say(failure, who=row, yen=row.yen, reason=zengin.reason_for(code)))

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from common.japanese import searchable
 from common.words import word
+from server.billing.payers import UNNAMED
 from server.debits.banks import YUCHO, Account
 
 
@@ -39,6 +41,15 @@ class Debtor(NamedTuple):
     collector: str | None
     known_to: str | None
     stamp: str
+    addressee: str = ""
+
+    def is_of(self, name: str) -> bool:
+        """Whether this is still who gave it. A family name may change; a given name does not."""
+        one, other = self.addressee, name
+        if not one or one.endswith(UNNAMED) or other.endswith(UNNAMED):
+            return True
+        pairs = ((one, other), (other, one))
+        return any(searchable(a).endswith(searchable(b.split()[-1])) for a, b in pairs)
 
     def in_use(self) -> "Debtor":
         """Once a bank has answered for it, a mandate is no longer new, whatever a file says."""

@@ -41,7 +41,7 @@ class Change(Struct, array_like=True):
     """It waits in the database as part of a step, so it is encrypted already."""
 
     payer: PayerKey
-    columns: tuple[str, str, str | None, str | None, str]
+    columns: tuple[str, str, str | None, str | None, str, str]
     sealed: bytes
     before: dict[str, Any] | None
     after: dict[str, Any]
@@ -58,10 +58,10 @@ def _owner(tenant: Tenant, payer: PayerKey) -> str:
 def opened(
     tx: Transaction, tenant: Tenant, rows: Iterable[Any]
 ) -> Iterator[tuple[PayerKey, Debtor]]:
-    for _, household, since, customer, mandate, collector, known_to, stamp, sealed in rows:
+    for _, household, since, customer, mandate, *rest, sealed in rows:
         payer = PayerKey(household, since)
         account, holder = _SECRET.decode(tx.vault.decrypt(sealed, _owner(tenant, payer)))
-        debtor = Debtor(account, holder, customer, Mandate(mandate), collector, known_to, stamp)
+        debtor = Debtor(account, holder, customer, Mandate(mandate), *rest)
         yield payer, debtor.in_use()
 
 
@@ -84,6 +84,7 @@ def _audited(debtor: Debtor, old: Debtor | None) -> dict[str, Any]:
         "customer": debtor.customer,
         "mandate": MANDATES[debtor.mandate],
         "collector": debtor.collector,
+        "name": debtor.addressee,
     }
 
 

@@ -1,6 +1,7 @@
 """Schedules that are well formed and would still charge wrongly."""
 
 from collections.abc import Collection, Iterator, Mapping
+from datetime import time
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from server.fees.schedule import (
     NO_EXEMPTION,
     ByUse,
     Cap,
+    Daily,
     DayRate,
     Discount,
     Early,
@@ -24,6 +26,9 @@ from server.fees.schedule import (
     Share,
     Yearly,
 )
+from server.files.writer import plain
+
+_EARLIEST_EXTENSION = time(10)
 
 
 class Problem(NamedTuple):
@@ -54,8 +59,10 @@ def contradictions(
             item=quoted(item),
         )
         yield Problem(block, "item", cause)
-    if head and head.income_bands and len(fees) == len(fee_items):
+    if head and len(fees) == len(fee_items):
+        priced = {block: rule for block, rule in rules.items() if isinstance(rule, Fee)}
         yield from _bands_without_a_price(head, rules)
+        yield from dict.fromkeys(each for plan in head.plans for each in _gaps(plan, priced))
 
 
 def _undeclared(head: Head, rule: Rule) -> Iterator[tuple[str, str]]:
@@ -79,6 +86,8 @@ def _within(rule: Rule) -> Iterator[tuple[str, str]]:
     match rule:
         case Extension(until=until) if until and until <= rule.after:
             yield "until", say("after より後の時刻にしてください")
+        case Extension() if rule.after < _EARLIEST_EXTENSION:
+            yield "after", say("朝の時刻です。午後6時なら 18:00 と書いてください")
         case Early(since=since) if since and since >= rule.before:
             yield "since", say("before より前の時刻にしてください")
         case Monthly() if rule.month_days and rule.part_month != "days":
@@ -165,9 +174,37 @@ def _bands_without_a_price(head: Head, rules: Mapping[int, Rule]) -> Iterator[Pr
                     priced.setdefault((plan, month), set()).update(rule.income_bands or ())
         lacking = [b for b in head.income_bands or () if any(b not in p for p in priced.values())]
         if lacking:
-            cause = say(
-                "{item}に、所得区分{band}の額がありません。無料なら yen = 0 と書きます",
-                item=quoted(item),
-                band=quoted("、".join(lacking)),
-            )
-            yield Problem(min(rows), "income_bands", cause)
+            lacking = [say("所得区分{band}", band=band) for band in lacking]
+            yield Problem(min(rows), "income_bands", _unpriced(item, lacking))
+
+
+def _gaps(plan: str, fees: Mapping[int, Fee]) -> Iterator[Problem]:
+    """Where a table of prices that is plainly meant to be whole has a part left out."""
+    own = {block: fee for block, fee in fees.items() if plan in (fee.plans or (plan,))}
+    if fees and not own:
+        yield Problem(0, "plans", _unpriced(plan, []))
+    for block, fee in own.items():
+        rows = [each for each in own.values() if each.item == fee.item]
+        months = sorted(set(range(1, 13)).difference(*map(_months, rows)))
+        if months and fee.except_months and any(row.months for row in rows):
+            named = [say("{month}月", month=month) for month in months]
+            yield Problem(block, "except_months", _unpriced(fee.item, named))
+        daily = [row for row in rows if isinstance(row, Daily)]
+        days = [day for day in DayRate if all(day not in _rates(row) for row in daily)]
+        if days and fee is rows[0] and len({tuple(row.days or ()) for row in daily}) > 1:
+            yield Problem(block, "days", _unpriced(fee.item, days))
+        if isinstance(fee, Extension) and (until := fee.until) and until > fee.after:
+            others = (each for each in own.values() if isinstance(each, Extension))
+            if not any(each.after <= until < (each.until or time.max) for each in others):
+                later = say("{time} より後の退室", time=plain(until))
+                yield Problem(block, "until", _unpriced(fee.item, [later]))
+        if isinstance(fee, Early) and (since := fee.since) and since < fee.before:
+            early = (each for each in own.values() if isinstance(each, Early))
+            if not any((each.since or time.min) < since <= each.before for each in early):
+                earlier = say("{time} より前の入室", time=plain(since))
+                yield Problem(block, "since", _unpriced(fee.item, [earlier]))
+
+
+def _unpriced(name: str, lacking: Collection[str]) -> str:
+    what = quoted(name) + (f"（{'、'.join(lacking)}）" if lacking else "")
+    return say("{what}の額がありません。無料なら yen = 0 の [[fee]] を書きます", what=what)

@@ -192,7 +192,8 @@ def _plan(
     changed = old is None or old.toml != step.toml
     report.count(new=old is None, changed=changed)
     if report.changed:
-        report.notices.append(say("{starts} から始まる料金表を置き換えます", starts=step.starts))
+        replaced = word("{starts} からの料金表を置き換えます。請求済みの月との差は、精算します")
+        report.notices.append(say(replaced, starts=step.starts))
     return Plan(report, [step] if changed else [])
 
 

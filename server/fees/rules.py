@@ -130,7 +130,10 @@ class Pricer:
                 if plan not in head.plans:
                     raise Held(f"料金プラン{quoted(plan)}は料金表{quoted(head.name)}にありません")
                 if exemption and exemption not in (head.exemptions or ()):
-                    raise Held(f"減免{quoted(exemption)}は料金表{quoted(head.name)}にありません")
+                    raise Held(
+                        f"減免{quoted(exemption)}は料金表{quoted(head.name)}にありません"
+                        "（料金表に割引を足すか、割引がなければ exemptions に名前だけ足します）"
+                    )
                 yield _Span(first.day, last.day, terms, schedule)
 
     def _stretches(self, spans: list[_Span], place: Place) -> tuple[list[_Stretch], _Stretch, str]:
@@ -150,7 +153,6 @@ class Pricer:
             situation = Situation(
                 self.month.first.month,
                 plan if plan in own.plans else terms["plan"],
-                terms["plan"],
                 exemption,
                 terms["income_band"],
                 terms["grade"],

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from common.errors import quoted
 from server.fees.schedule import (
     NO_EXEMPTION,
-    ByTime,
     ByUse,
     Cap,
     Discount,
@@ -30,7 +29,6 @@ class Situation(NamedTuple):
 
     month: int
     plan: str  # the one that decides the month
-    plan_of_day: str  # which sets the hours
     exemption: str | None
     income_band: str | None
     grade: int | None
@@ -73,8 +71,6 @@ def tariff_of(schedule: Schedule, situation: Situation) -> Tariff:
 
 
 def _offer(fee: Fee, schedule: Schedule, situation: Situation) -> Offer | None:
-    if isinstance(fee, ByTime):
-        situation = situation._replace(plan=situation.plan_of_day)
     if not (met := _met(fee, schedule, situation)):
         return None
     reductions = [

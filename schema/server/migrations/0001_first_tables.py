@@ -136,6 +136,7 @@ def upgrade() -> None:
         sa.Column("collector", sa.String(), nullable=True),
         sa.Column("known_to", sa.String(), nullable=True),
         sa.Column("stamp", sa.String(), nullable=False),
+        sa.Column("addressee", sa.String(), nullable=False),
         sa.Column("sealed", sa.LargeBinary(), nullable=False),
         sa.CheckConstraint(
             "mandate IN ('pending', 'new', 'changed', 'carried', 'stopped')",

@@ -334,3 +334,35 @@ async def test_the_commands_work_beside_a_running_server(club, commands, tmp_pat
     assert "2件、合計 7,000円" in commands.run(line, file := tmp_path / "request.txt")
     assert file.read_bytes() == await file_of(club, await ask(club, "2026-04", "2026-05-27"))
     assert file.read_bytes().startswith(b"19100000000777")
+
+
+@on_sqlite
+async def test_another_guardian_in_the_roster_is_not_debited_from_the_old_account(office):
+    await office.call("PUT", "/v1/debits/collectors", COLLECTOR)
+    for child, guardian in (("0001", "髙木 真由美"), ("0003", "𠮷川 健")):
+        await office.change(child, guardian=guardian)
+    await office.load("accounts", ACCOUNTS)
+    for child, guardian in (("0001", "髙木 太郎"), ("0003", "山田健")):
+        await office.change(child, guardian=guardian)
+    await issue(office, "2026-04")
+    assert (await office.load("accounts", ACCOUNTS))["changed"] == 1
+    (left_out,) = (await ask(office, "2026-04", "2026-05-27", dry_run=True))["left_out"]
+    assert left_out["household"] == "H1" and "髙木 真由美" in left_out["reason"]
+    await office.load("accounts", f"{HEADINGS},振替の状態\n{ACCOUNTS.split()[1]} マユミ,1001,継続")
+    assert (await ask(office, "2026-04", "2026-05-27"))["request"]["debits"] == 2
+
+
+@on_sqlite
+async def test_slips_that_would_cost_a_family_are_named(club):
+    await ask(club, "2026-04", "2025-05-27", expect="bad_date")
+    assert "7654321" not in await refusal(club, "accounts", f"{HEADINGS}\nH2,5,1,7654321,ケン,1")
+    sent = await file_of(club, first := await ask(club, "2026-04", "2026-05-27"))
+    await withdraw(club, first)
+    second = await ask(club, "2026-04", "2026-05-28")
+    await club.call("POST", "/v1/ledger/write-offs", {"invoice": 1, "reason": "不明"})
+    notices = (await club.load("debit-result", answer(sent, {"1002": "2"})))["notices"]
+    assert any("依頼 2" in notice and "取り下げるか" in notice for notice in notices)
+    assert await owed(club) == [0, H2]
+    await withdraw(club, second)
+    (notice,) = (await ask(club, "2026-04", "2026-05-29"))["notices"]
+    assert notice.startswith("H2") and "前回" in notice

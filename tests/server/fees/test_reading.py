@@ -79,7 +79,7 @@ def test_a_block_that_would_charge_wrongly_is_refused(block, line, cause):
 def test_a_pasted_discount_and_a_forgotten_band_are_refused():
     ((_, doubled),) = faults_of(schedule(FEE, f"{OFF}; yen = 1", f"{OFF}; from_child = 2; yen = 1"))
     ((_, lacking),) = faults_of(example("kunitachi").replace('"C", "D"]', '"C", "D", "E"]'))
-    assert "二重" in doubled and "所得区分「E」" in lacking
+    assert "二重" in doubled and "所得区分E" in lacking
 
 
 def test_all_faults_come_at_once():
@@ -108,3 +108,18 @@ def test_a_schedule_typed_on_a_japanese_keyboard_reads_the_same():
     typed = typed.replace("yen = 2000", 'yen = "2,000円"').replace('"monthly"', '"Ｍonthly"')
     typed = typed.replace('= "next_month"', '= "NEXT_MONTH"')
     assert meaning(typed.replace("[[fee]]", "［［fee］］")) == meaning(YOKOHAMA)
+
+
+@pytest.mark.parametrize(
+    ("blocks", "cause"),
+    [
+        (("monthly; except_months = [7, 8]", "monthly; months = [8]"), "（7月）"),
+        (('daily; days = ["平日"]', 'daily; days = ["長期休暇", "学校休業日"]'), "（土曜、日祝）"),
+        (('extension; after = "18:00"; until = "19:00"',), "19:00 より後"),
+        (('early; before = "8:00"; since = "7:30"',), "07:30 より前"),
+        (('extension; after = "6:00"',), "18:00"),
+    ],
+)
+def test_a_gap_that_would_be_free_by_accident_is_refused(blocks, cause):
+    ((_, message),) = faults_of(schedule(FEE, *(f'{b}; item = "x"; yen = 1' for b in blocks)))
+    assert cause in message

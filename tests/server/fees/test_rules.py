@@ -168,7 +168,7 @@ def test_a_plan_change_never_charges_both_the_month_and_its_days():
     assert items(same_month, joins) == {"月額利用料": 5000}
     left = dict.fromkeys(days, "18:00")
     longer = child("ゆうやけ", left=left, changes={"2026-06-10": {"plan": "ほしぞら"}})
-    assert items(example("yokohama"), longer) == {"月額利用料": 2000, "延長料": 800}
+    assert items(example("yokohama"), longer) == {"月額利用料": 2000, "延長料": 1200}
 
 
 def test_a_new_schedule_in_mid_month_prices_its_own_days_under_one_cap():
