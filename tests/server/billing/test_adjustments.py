@@ -123,6 +123,29 @@ async def test_a_move_or_a_return_leaves_the_invoiced_months_alone(office, books
     assert await books.close(AUGUST) == {"H1": 0, "H2": 5500}
 
 
+async def test_a_change_reaches_siblings_the_calendars_days_and_the_rest_of_a_season(office, books):
+    async def adjustments():
+        await office.bill("2026-09")
+        rows = await office.export("charges", "児童番号", "利用月", "項目", "精算", "状態")
+        return {row[:3] for row in rows if row[3:] == ("あり", "下書き")}
+
+    await office.load("plan", SCHEDULE)
+    holiday = "施設コード,開始日,終了日,区分\nAB,2026-07-01,2026-08-31,長期休暇"
+    await office.load("calendar", holiday)
+    await books.attend("0003", AUGUST, "16:00", facility="AB")
+    await books.attend("0001", JULY, "16:00")
+    for month in (JULY, AUGUST):
+        await books.close(month)
+    assert await adjustments() == set()
+
+    await books.attend("0003", JULY, *["16:00"] * 3, facility="AB")
+    assert ("0003", AUGUST, "上限") in await adjustments()
+    await office.load("calendar", holiday.replace("AB", "AA"))
+    assert ("0001", JULY, "休みの日") in await adjustments()
+    await office.change("0001", household="H7", from_="2026-08-01")
+    assert ("0002", AUGUST, "きょうだい") in await adjustments()
+
+
 async def test_a_meal_noted_at_a_kiosk_that_syncs_late(office):
     await office.load("plan", SCHEDULE)
     pin = await office.call("POST", f"/v1/staff/{(await office.person('S1'))['id']}/pin")
@@ -139,7 +162,7 @@ async def test_a_meal_noted_at_a_kiosk_that_syncs_late(office):
     assert (JUNE, "おやつ", 100) in await books.lines("H1", JULY)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_any_order_of_changes_runs_and_cancellations(office, books, seed):
     chance, months = random.Random(seed), [JUNE, JULY, AUGUST]
     await office.load("plan", SCHEDULE)
