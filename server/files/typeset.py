@@ -3,6 +3,7 @@
 A program of its own, because Typst keeps the layouts of its last ten documents in memory.
 """
 
+import os
 import sys
 from importlib.resources import files
 
@@ -20,4 +21,5 @@ def typeset(template: str, pages_before: str) -> None:
 
 
 if __name__ == "__main__":
+    os.nice(5)  # taps come first
     typeset(*sys.argv[1:])
