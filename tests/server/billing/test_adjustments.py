@@ -132,7 +132,7 @@ async def test_a_change_reaches_siblings_the_calendars_days_and_the_rest_of_a_se
     await office.load("plan", SCHEDULE)
     holiday = "施設コード,開始日,終了日,区分\nAB,2026-07-01,2026-08-31,長期休暇"
     await office.load("calendar", holiday)
-    await books.attend("0003", AUGUST, "16:00", facility="AB")
+    await books.attend("0003", AUGUST, *["16:00"] * 3, facility="AB")
     await books.attend("0001", JULY, "16:00")
     for month in (JULY, AUGUST):
         await books.close(month)
