@@ -5,10 +5,10 @@ from importlib.metadata import version
 from cyclopts import App, Parameter
 
 from common.commands import run_command
-from server.app.commands import accounts, audit, billing, fees, files, kiosks, server
-from server.app.commands import debits as _debits  # noqa: F401 (it adds commands to `billing`)
-from server.app.commands import ledger as _  # noqa: F401 (it adds commands to `billing`)
-from server.app.commands import papers as _papers  # noqa: F401 (likewise)
+from server.app.commands import accounts, audit, billing, files, kiosks, server
+
+# isort: split
+from server.app.commands import debits, fees, ledger, papers  # noqa: F401 (they add to `billing`)
 
 app = App(
     name="okaeri",
@@ -20,7 +20,6 @@ app = App(
 for command in (server.demo, server.init, server.serve, files.export, files.template):
     app.command(command)
 app.command(files.import_file, name="import")
-billing.app.command(fees.preview)
 for group in (accounts.app, audit.app, billing.app, kiosks.app):
     app.command(group)
 

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
+from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, Table, select
 
 from common.calendar import Month
 from common.errors import Refusal
 from common.words import say, word
-from schema.server.billing import CHARGE, INVOICE
+from schema.server.billing import CHARGE, EXTRA, INVOICE
 from schema.server.roster import FACILITY, PERSON
-from server.billing import bookkeeping, papers
+from server.billing import bookkeeping, extras, papers
 from server.billing.dues import on_standing
 from server.billing.invoices import DOCUMENTS, STATUSES, Status, invoice_of, invoices_query
 from server.billing.ledger import METHODS
-from server.billing.statements import AGES, debtors_of, debtors_query
+from server.billing.statements import AGES, collections, debtors_of, debtors_query
 from server.core.database import streamed
 from server.core.rights import Right
 from server.core.tenant import Tenant
@@ -112,7 +113,7 @@ def _town_share(tx: Transaction, tenant: Tenant, selection: Selection) -> Iterat
 
 def refuse_narrowed(tenant: Tenant) -> None:
     if tenant.reach is not None:
-        raise Refusal("bad_option", say("入金は世帯ごとなので、この種類は施設で絞れません"))
+        raise Refusal("bad_option", say("この種類は、施設で絞れません"))
 
 
 def _ageing(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
@@ -121,6 +122,20 @@ def _ageing(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
         raise Refusal("bad_option", say("未収の一覧は今日の時点のもので、月や年度では絞れません"))
     for each in debtors_of(tx, tenant, tx.connection.execute(debtors_query(tx, tenant)).all()):
         yield [each.household, each.name, *(getattr(each, age) for age in AGES)]
+
+
+def _extras(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
+    refuse_narrowed(tenant)
+    item = EXTRA.c["month", "item", "yen", "reason", "tax_percent"]
+    query = select(*PERSON.c["number", "name"], *item).outerjoin_from(EXTRA, PERSON)
+    query = query.where(EXTRA.c.organisation_id == tenant.id, in_months(EXTRA, selection))
+    return streamed(tx, query.order_by(*EXTRA.primary_key))
+
+
+def _collections(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
+    refuse_narrowed(tenant)
+    last = tenant.zone.day(tx.now_ms) if selection == Selection() else selection.days.last
+    return map(astuple, collections(tx, tenant, Month.of(last)))
 
 
 def _entries(tx: Transaction, tenant: Tenant, selection: Selection) -> Rows:
@@ -175,6 +190,15 @@ EXPORTERS = {
     ),
     "ageing": Exporter(
         word("未収の一覧"), Right.BILLING, ("世帯番号", "支払者", *AGES.values()), _ageing
+    ),
+    "collections": Exporter(
+        word("請求と回収"),
+        Right.BILLING,
+        ("請求月", "請求額", "回収額", "未収額", "減額・貸倒れ"),
+        _collections,
+    ),
+    "extras": Exporter(
+        extras.IMPORTER.title, Right.BILLING, [column.heading for column in extras.COLUMNS], _extras
     ),
     "town-share": Exporter(
         word("自治体の負担の明細"),

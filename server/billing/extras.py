@@ -216,7 +216,7 @@ def list_extras(tx: Transaction, tenant: Tenant, month: Month, window: Window) -
 # A spreadsheet keeps 8% as 0.08.
 _TAX = values.choice({"非課税": 0, "0": 0, "8": 8, "10": 10, "0.08": 8, "0.1": 10})
 CHILD_NAME = Column(word("氏名"), "name", values.text(), "見本 花子")
-_COLUMNS = (
+COLUMNS = (
     Column(word("児童番号"), "number", values.label, "0001", required=True),
     CHILD_NAME,
     Column(word("利用月"), "month", values.month, "2026-06", required=True),
@@ -255,4 +255,4 @@ def _plan_file(
     return _plan(stored, wanted, ImportReport(notices=table.notices))
 
 
-IMPORTER = table_importer(word("臨時の請求・返金"), Right.BILLING, lambda _: _COLUMNS, _plan_file)
+IMPORTER = table_importer(word("臨時の請求・返金"), Right.BILLING, lambda _: COLUMNS, _plan_file)

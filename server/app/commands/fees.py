@@ -1,4 +1,4 @@
-"""`okaeri billing preview`."""
+"""`okaeri billing`: fee schedules."""
 
 import sys
 from pathlib import Path
@@ -6,16 +6,38 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from server.app.commands.base import Facility, Org, as_tenant, showing_progress
+from server.app.commands.base import Facility, Org, as_tenant, show_table, showing_progress
+from server.app.commands.billing import app
 from server.core.paging import EVERYTHING
+from server.fees import plans
 from server.fees import preview as service
-from server.fees.plans import schedule_text
 from server.files.cells import MAX_BYTES, refuse_large
 from server.files.writer import Format, write_table
 
 _HEADINGS = ("世帯番号", "児童", "今の料金表", "この料金表", "差", "内容")
 
 
+@app.command
+def schedules(
+    number: Annotated[int | None, Parameter(help="この番号の料金表の本文を出す")] = None,
+    /,
+    *,
+    remove: Annotated[int | None, Parameter(help="この番号の料金表を削除する")] = None,
+    org: Org = None,
+) -> None:
+    """料金表の一覧"""
+    if remove is not None:
+        as_tenant(org, lambda db, tenant: db.write(plans.remove_schedule, tenant, remove))
+    if number is not None:
+        found = as_tenant(org, lambda db, tenant: db.read(plans.schedule_numbered, tenant, number))
+        print(found.toml, end="")
+        return
+    page = as_tenant(org, lambda db, tenant: db.read(plans.list_schedules, tenant, EVERYTHING))
+    rows = ((each.id, each.starts, each.facility or "共通", each.name) for each in page.items)
+    show_table(("番号", "開始日", "施設", "名前"), rows)
+
+
+@app.command
 def preview(
     file: Annotated[Path, Parameter(help="料金表（TOML）")],
     /,
@@ -28,7 +50,7 @@ def preview(
     with file.open("rb") as opened:
         data = opened.read(MAX_BYTES + 1)
     refuse_large(len(data))
-    proposal = service.Proposal(schedule_text(data), facility, month)
+    proposal = service.Proposal(plans.schedule_text(data), facility, month)
     with showing_progress("計算しています"):
         result = as_tenant(org, lambda db, t: db.study(service.preview, t, proposal, EVERYTHING))
     write_table(sys.stdout.buffer, Format.CSV, _HEADINGS, map(_row, result.families.items))

@@ -19,7 +19,7 @@ KIOSKS_OWN = ("/v1/sync/push", "/v1/sync/pull")
 SECRETS = ("髙木", "あおぞら", "森 恵", HANA, STRAY, "夏休み")
 ADMINS_FILES = (
     *("audit", "plan", "balances", "extras", "charges", "drafts", "invoices", "ageing"),
-    *("town-share", "bookkeeping", "receipts"),
+    *("town-share", "bookkeeping", "collections", "receipts"),
     *("accounts", "debits", "debit-result"),
 )
 

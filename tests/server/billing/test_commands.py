@@ -40,8 +40,15 @@ def test_a_month_by_commands(tmp_path, monkeypatch, capsys):
         (f"review {june}", "貸倒れ 5,000 0"),
         (f"payer --household H1 {june} --name 森香", "2026-06 から"),
         ("ledger --household H1", "残高 -2,000円"),
+        ("transfer --household H1 --payer first --to H1 --yen 500 --reason 引継", "前受 1,500円"),
+        ("run --month 2026-08", "2世帯"),
+        ("discard --month 2026-08", "2件"),
+        (f"preview {file} {june}", "H2"),
+        ("schedules", "1 2025-04-01 共通"),
+        ("schedules 1", "[[fee]]"),
     ):
         assert said in okaeri(f"billing {line}"), line
+    assert "2026-06,5000,0,0,5000" in okaeri(f"export collections {june}")
     for line, cause in (
         ("run --month 2026-05", "開始月"),
         ("pay --household H9 --yen 1 --method cash", "H9"),

@@ -100,6 +100,8 @@ async def test_one_off_items_in_bulk_and_by_file(office, books):
     await office.change("0003", ends="2026-06-30")
     file = "児童番号,氏名,利用月,項目,金額\n3,𠮷川　澪,Jul-26,教材費の返金,▲１，２００円\n"
     assert [(await office.load("extras", file))["added"] for _ in range(2)] == [1, 0]
+    exported = (await office.api.get("/v1/exports/extras")).content
+    assert (await office.load("extras", exported))["unchanged"] == 3
     faults = await office.faults(
         "extras", file + "0001,髙木 空,2026-07,a,1\n3,,2026/7/1,教材費の返金,5"
     )
