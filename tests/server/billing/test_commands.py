@@ -10,14 +10,14 @@ from server.app.files.service import template
 from tests.support.club import FILES
 
 
-def test_a_month_by_commands(tmp_path, monkeypatch, capsys):
+def test_a_month_by_commands(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("OKAERI_DATA", str(tmp_path / "server"))
     monkeypatch.delenv("OKAERI_DATABASE_URL", raising=False)
     monkeypatch.setattr("gc.freeze", lambda: None)
 
     def okaeri(line):
         app(shlex.split(line), exit_on_error=False)
-        return " ".join(capsys.readouterr().out.split())
+        return " ".join(capfd.readouterr().out.split())
 
     okaeri("init --org ABC --name 見本")
     for kind, text in (FILES | {"plan": template("plan", "yokohama").decode()}).items():
