@@ -10,14 +10,14 @@ from server.app.files.service import template
 from tests.support.club import FILES
 
 
-def test_a_month_by_commands(tmp_path, monkeypatch, capsys):
+def test_a_month_by_commands(tmp_path, monkeypatch, capfd):
     monkeypatch.setenv("OKAERI_DATA", str(tmp_path / "server"))
     monkeypatch.delenv("OKAERI_DATABASE_URL", raising=False)
     monkeypatch.setattr("gc.freeze", lambda: None)
 
     def okaeri(line):
         app(shlex.split(line), exit_on_error=False)
-        return " ".join(capsys.readouterr().out.split())
+        return " ".join(capfd.readouterr().out.split())
 
     okaeri("init --org ABC --name 見本")
     for kind, text in (FILES | {"plan": template("plan", "yokohama").decode()}).items():
@@ -40,8 +40,15 @@ def test_a_month_by_commands(tmp_path, monkeypatch, capsys):
         (f"review {june}", "貸倒れ 5,000 0"),
         (f"payer --household H1 {june} --name 森香", "2026-06 から"),
         ("ledger --household H1", "残高 -2,000円"),
+        ("transfer --household H1 --payer first --to H1 --yen 500 --reason 引継", "前受 1,500円"),
+        ("run --month 2026-08", "2世帯"),
+        ("discard --month 2026-08", "2件"),
+        (f"preview {file} {june}", "H2"),
+        ("schedules", "1 2025-04-01 共通"),
+        ("schedules 1", "[[fee]]"),
     ):
         assert said in okaeri(f"billing {line}"), line
+    assert "2026-06,5000,0,0,5000" in okaeri(f"export collections {june}")
     for line, cause in (
         ("run --month 2026-05", "開始月"),
         ("pay --household H9 --yen 1 --method cash", "H9"),
