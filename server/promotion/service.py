@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from common.calendar import ONE_DAY, first_day_of, school_year
 from common.errors import Refusal
 from common.holdings import cut_off
 from common.roster import PersonKind
 from common.words import say
-from schema.bulk import InsertMany
+from schema.bulk import ForEach, InsertMany
 from schema.server.roster import PROMOTION, SPELL
 from server.audit.chain import note
 from server.bulk.service import Plan, carry_out, chunks
@@ -33,7 +33,12 @@ from server.roster.store import days_left_out, keys_holding, load_profiles
 
 LAST_GRADE = 6
 _LATEST = timedelta(days=30)  # after 1 April; any later, the grades on record are this year's
+_ROWS_A_STEP = 1_000
 _INSERT = InsertMany(PROMOTION)
+# Row by row. The table fills faster than its statistics, and PostgreSQL, taking it to be empty,
+# would compare each of the year's rows with each key of a list.
+_KEY = PROMOTION.primary_key.columns.keys()
+_DELETE = ForEach(PROMOTION.delete().filter_by(**{name: bindparam(name) for name in _KEY}), *_KEY)
 Grade = Annotated[int, Meta(ge=1, le=12)]
 
 
@@ -150,7 +155,7 @@ async def promote(database: Database, tenant: Tenant, year: int, wanted: Wanted)
         outcome = Outcome(len(rows) - leaving, leaving, left_alone)
         steps = [
             *in_steps(changed, f"{year}年度の年度更新"),
-            *(Remember(year, p) for p in chunks(rows, 2_000)),
+            *(Remember(year, p) for p in chunks(rows, _ROWS_A_STEP)),
         ]
         return Plan(
             outcome, steps, lambda tx: _note(tx, tenant, "promotion", year, wanted, outcome)
@@ -196,7 +201,7 @@ async def undo(database: Database, tenant: Tenant, year: int, facility: str | No
         outcome = Outcome(len(regraded), len(back), len(rows) - len(changed))
         steps = [
             *in_steps(changed, f"{year}年度の年度更新の取り消し"),
-            *(Forget(year, part) for part in chunks(children, 2_000)),
+            *(Forget(year, part) for part in chunks(children, _ROWS_A_STEP)),
         ]
         wanted = Wanted(facility=facility)
         return Plan(
@@ -227,8 +232,7 @@ def remember(tx: Transaction, tenant: Tenant, step: Remember) -> None:
 
 
 def forget(tx: Transaction, tenant: Tenant, step: Forget) -> None:
-    mine = PROMOTION.delete().filter_by(organisation_id=tenant.id, year=step.year)
-    tx.connection.execute(mine.where(PROMOTION.c.person.in_(step.people)))
+    _DELETE(tx.connection, [(tenant.id, step.year, person) for person in step.people])
 
 
 def _note(
