@@ -113,7 +113,7 @@ def _objection(row: Mapping[str, Any]) -> tuple[str, str] | None:
 
 
 def apply_step(tx: Transaction, tenant: Tenant, step: SaveCalendar) -> None:
-    book, codes = BOOKS[step.book], facility_codes(tx, tenant.whole)
+    book = BOOKS[step.book]
     going = book.table.delete().where(book.table.c.id.in_([old for old, _ in step.changes if old]))
     gone = {row.id: row for row in tx.connection.execute(going.returning(book.table))}
     mine = {"organisation_id": tenant.id}
@@ -121,7 +121,8 @@ def apply_step(tx: Transaction, tenant: Tenant, step: SaveCalendar) -> None:
         mine | {"facility_id": r.facility_id} | _values(book, r) for _, r in step.changes if r
     ]:
         tx.connection.execute(book.table.insert(), rows)
-    republished = set()
+    republished = {(after or gone[old]).facility_id for old, after in step.changes}
+    codes = facility_codes(tx, tenant.whole.at(*republished))
     for old, after in step.changes:
         before = gone.get(old)
         row: Any = after or before
@@ -135,7 +136,6 @@ def apply_step(tx: Transaction, tenant: Tenant, step: SaveCalendar) -> None:
             before=_values(book, before) if before else None,
             after=_values(book, after) if after else None,
         )
-        republished.add(row.facility_id)
     publish_settings(tx, tenant, republished)
 
 

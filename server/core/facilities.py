@@ -22,8 +22,9 @@ class Place(NamedTuple):
 def places(tx: Transaction, tenant: Tenant) -> list[Place]:
     """In the order of their codes."""
     query = select(*FACILITY.c["id", "code", "name"]).filter_by(organisation_id=tenant.id)
-    rows = tx.connection.execute(query.order_by(FACILITY.c.code)).all()
-    return [Place(*row) for row in rows if tenant.reaches(row[0])]
+    if tenant.reach is not None:
+        query = query.where(tenant.within(FACILITY.c.id))
+    return [Place(*row) for row in tx.connection.execute(query.order_by(FACILITY.c.code)).all()]
 
 
 def facility_codes(tx: Transaction, tenant: Tenant) -> dict[int, str]:

@@ -67,8 +67,7 @@ def members_by_facility(
     for visit in visits:
         visits_of[visit.person or visit.home_id].append(visit)
     for key, profile in profiles.items():
-        homes = {terms["facility_id"] for terms in profile.terms.values()}
-        own = [visit for whose in (key, *homes) for visit in visits_of.get(whose, ())]
+        own = [visit for whose in (key, *profile.homes) for visit in visits_of.get(whose, ())]
         details, members = profile.details, dict[int, Member]()
         for at, last, cards, spells in _places(profile, own, tenant.zone):
             member = members.get(at) or Member(

@@ -36,7 +36,7 @@ def publish_members(
 ) -> None:
     """Renews these people's entries at these facilities, and wherever they belong or visit."""
     profiles = {profile.key: profile for profile in people}
-    homes = {terms["facility_id"] for profile in people for terms in profile.terms.values()}
+    homes = {at for profile in people for at in profile.homes}
     merged = VISIT.c.person.is_(None) & VISIT.c.home_id.in_({*homes, *facility_ids})
     theirs = select(VISIT).filter_by(organisation_id=tenant.id)
     visits = tx.connection.execute(theirs.where(or_(merged, VISIT.c.person.in_(profiles)))).all()

@@ -146,6 +146,11 @@ class Profile:
             (first for first in self.enrolments if first <= day), default=min(self.enrolments)
         )
 
+    @property
+    def homes(self) -> set[int]:
+        """Every facility that their terms name, on any day."""
+        return {terms["facility_id"] for terms in self.terms.values()}
+
     def has_left(self, today: date) -> bool:
         return all((last or today) < today for last in self.enrolments.values())
 

@@ -100,7 +100,8 @@ def save_profiles(
     """The one way in for people. The caller has begun an edit, and has checked them."""
     stored = load_profiles(tx, tenant, [profile.key for profile in profiles])
     profiles = [profile for profile in profiles if profile != stored.get(profile.key)]
-    codes, today = facility_codes(tx, tenant.whole), tenant.zone.day(tx.now_ms)
+    facilities = {at for profile in (*profiles, *stored.values()) for at in profile.homes}
+    codes, today = facility_codes(tx, tenant.whole.at(*facilities)), tenant.zone.day(tx.now_ms)
     homes = {p.key: codes[p.home_on(today)] for p in profiles}
     added = [profile for profile in profiles if profile.key not in stored]
     letters = ("S" if p.details["kind"] == PersonKind.STAFF else "C" for p in added)
@@ -128,9 +129,6 @@ def save_profiles(
     both = [*profiles, *stored.values()]
     left = {p.key for p in both if p.key in stored and p.has_left(today)}
     close_accounts_of(tx, tenant, left)
-    facilities = {
-        terms["facility_id"] for profile in stored.values() for terms in profile.terms.values()
-    }
     publish_members(tx, tenant, facilities, profiles)
     for profile in profiles:
         if profile.key in left and profile.details["kind"] == PersonKind.STAFF:

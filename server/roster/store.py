@@ -106,12 +106,11 @@ def days_left_out(tx: Transaction, before: Profile, after: Profile) -> int:
     """On how many days that they came a change of enrolment would leave them unenrolled."""
     if before.enrolments == after.enrolments:
         return 0
-    homes = {terms["facility_id"] for terms in before.terms.values()}
     came = (
         select(STAY.c.day)
         .distinct()
         .filter_by(person=before.key)
-        .where(STAY.c.facility_id.in_(homes))
+        .where(STAY.c.facility_id.in_(before.homes))
     )
     was, now = (
         or_(*(STAY.c.day.between(first, last or date.max) for first, last in p.enrolments.items()))
