@@ -58,6 +58,20 @@ class StrayCard(TenantModel, table=True):
     dismissed: bool
 
 
+class Guest(TenantModel, table=True):
+    """A facility that may hold stays of a person whose terms do not name it.
+
+    An index of the stays by person would say as much, at a cost to every tap.
+    """
+
+    __table_args__ = (of_facility(), of_person())
+
+    organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
+    person: str = Field(primary_key=True)
+    facility_id: int = Field(primary_key=True)
+
+
+GUEST = table_of(Guest)
 STAY = table_of(StoredStay)
 STRAY_CARD = table_of(StrayCard)
 

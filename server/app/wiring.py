@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from server.accounts.service import AccountChanged
 from server.app.audit.service import EXPORTER as AUDIT_EXPORTER
 from server.attendance import exports as attendance_exports
-from server.attendance import forms
+from server.attendance import forms, guests
 from server.attendance import imports as attendance_imports
 from server.attendance.notes import ROLL_CALL_EXPORTER
 from server.attendance.service import follow_roster
@@ -27,7 +27,7 @@ from server.sync import kiosks
 from server.sync.service import readmit
 
 SUBSCRIBERS: Subscribers = {
-    RosterChanged: [follow_roster, readmit],
+    RosterChanged: [follow_roster, guests.follow_roster, readmit],
     AccountChanged: [follow_account],
     # The steps of bulk changes. They are stored under these types' names.
     facilities.SaveFacilities: [facilities.apply_step],

@@ -167,9 +167,7 @@ def correct_day(
     if profile.details["kind"] == PersonKind.CHILD:
         for _, minute in set(wanted) - {end[0] for end in _ends(before)}:
             refuse_early_morning(minute * MINUTE_MS, tenant.zone)
-    elsewhere = stays_elsewhere(tx, tenant, Days(day, day), {profile.key: [place.id]})[
-        profile.key, day
-    ]
+    elsewhere = stays_elsewhere(tx, tenant, Days(day, day), [(profile, [place.id])])
     office, stays = Office(tx, tenant, place.id, [profile.key], reason), before
     for _ in range(_ROUNDS):
         missing = list(wanted)
@@ -193,7 +191,7 @@ def correct_day(
     if any(
         overlaps(Times(mine.start_ms, mine.end_ms), other)
         for mine in stays
-        for _, other in elsewhere
+        for _, other in elsewhere[profile.key, day]
     ):
         raise Refusal("bad_time", at_two_places())
     if stays != before:

@@ -244,13 +244,15 @@ def _checked_rows(
             )
     for line, other in _overlaps(rows):
         table.fault(line, "start", say("{line}行目の同じ児童の時間と重なっています", line=other))
-    for line in _at_two_places(tx, tenant, rows):
+    for line in _at_two_places(tx, tenant, rows, numbers.profiles):
         table.fault(line, "start", at_two_places())
     table.refuse_faults()
     return rows
 
 
-def _at_two_places(tx: Transaction, tenant: Tenant, rows: _Rows) -> Iterator[int]:
+def _at_two_places(
+    tx: Transaction, tenant: Tenant, rows: _Rows, profiles: dict[str, Profile]
+) -> Iterator[int]:
     """Against the stays on record at other facilities, unless the file speaks of those days too."""
     places: dict[str, list[int]] = defaultdict(list)
     for at, people in rows.items():
@@ -261,9 +263,8 @@ def _at_two_places(tx: Transaction, tenant: Tenant, rows: _Rows) -> Iterator[int
     ]
     if not dates:
         return
-    for (person, day), stays in stays_elsewhere(
-        tx, tenant, Days(min(dates), max(dates)), places
-    ).items():
+    days, named = Days(min(dates), max(dates)), [(profiles[key], at) for key, at in places.items()]
+    for (person, day), stays in stays_elsewhere(tx, tenant, days, named).items():
         others = [stay for at, stay in stays if day not in rows.get(at, {}).get(person, ())]
         for row in (row for at in places[person] for row in rows[at][person].get(day, ())):
             if not row.cancel and any(overlaps(row.times, other) for other in others):

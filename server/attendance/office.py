@@ -20,6 +20,7 @@ from common.events import (
     encode_event,
 )
 from common.subjects import corrections_of
+from server.attendance import guests
 from server.attendance.rules import Times
 from server.attendance.service import record
 from server.core.tenant import Tenant
@@ -40,6 +41,7 @@ def as_logged(stays: Iterable[Stay | Times], zone: Zone) -> list[str]:
 def record_office(
     tx: Transaction, head: Head, events: Sequence[Event], corrected: Days = ALL_DAYS
 ) -> None:
+    guests.follow_entries(tx, head, events)
     record(tx, [log.Batch(head, [(event, encode_event(event)) for event in events])], corrected)
 
 

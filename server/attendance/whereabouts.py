@@ -1,7 +1,7 @@
 """Checks on a time that the office enters: does the child belong there, and were they elsewhere."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Sequence
 from datetime import date
 
 from sqlalchemy import select
@@ -11,6 +11,7 @@ from common.attendance.stays import Stay
 from common.words import say
 from schema.server.attendance import STAY
 from schema.server.roster import VISIT
+from server.attendance.guests import hosts_of
 from server.attendance.rules import Times, span
 from server.attendance.service import read_stays
 from server.core.tenant import Tenant
@@ -46,17 +47,15 @@ class Belonging:
 
 
 def stays_elsewhere(
-    tx: Transaction, tenant: Tenant, days: Days, places: Mapping[str, Collection[int]]
+    tx: Transaction, tenant: Tenant, days: Days, places: Sequence[tuple[Profile, Collection[int]]]
 ) -> dict[tuple[str, date], list[tuple[int, Stay]]]:
     """By person and day, for those who have stays at a facility besides the one named for them."""
-    query = select(STAY.c.facility_id, STAY.c.person).distinct()
-    query = query.where(tenant.whole.within(STAY.c.facility_id), STAY.c.day.between(*days))
-    if len(places) == 1:
-        query = query.where(STAY.c.person.in_(places))
+    hosts = hosts_of(tx, tenant.id, [profile.key for profile, _ in places])
     others: dict[int, list[str]] = defaultdict(list)
-    for at, person in tx.connection.execute(query).all():
-        if set(places.get(person, ())) - {at}:
-            others[at].append(person)
+    for profile, named in places:
+        for at in profile.homes | hosts[profile.key]:
+            if set(named) - {at}:
+                others[at].append(profile.key)
     found = defaultdict(list)
     for at, people in others.items():
         for _, stay in read_stays(tx, tenant.whole.at(at), None, days, people):

@@ -534,6 +534,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("facility_id", name=op.f("pk_feed_roster")),
     )
     op.create_table(
+        "guest",
+        sa.Column("organisation_id", sa.Integer(), nullable=False),
+        sa.Column("person", sa.String(), nullable=False),
+        sa.Column("facility_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "facility_id"],
+            ["facility.organisation_id", "facility.id"],
+            name=op.f("fk_guest_organisation_id_facility_id"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id", "person"],
+            ["person.organisation_id", "person.key"],
+            name=op.f("fk_guest_organisation_id_person"),
+        ),
+        sa.ForeignKeyConstraint(
+            ["organisation_id"], ["organisation.id"], name=op.f("fk_guest_organisation_id")
+        ),
+        sa.PrimaryKeyConstraint("organisation_id", "person", "facility_id", name=op.f("pk_guest")),
+    )
+    op.create_table(
         "invoice",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("id", sa.Integer(), nullable=False),

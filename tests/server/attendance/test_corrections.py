@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tests.support.club import HANA, TEACHER
+from tests.support.club import HANA, SORA, TEACHER
 
 
 async def day_of(office, number, day="2026-06-01"):
@@ -66,6 +66,25 @@ async def test_impossible_times_are_refused(office):
         [("02:40", "17:00")],
     ):
         await correct(office, path, *stays, expect="bad_time")
+
+
+async def test_a_stay_at_another_club_is_in_the_way_however_it_came_to_be_there(office):
+    times = "施設コード,児童番号,日付,入室時刻,退室時刻\n{},{},2026-06-01,{},17:00"
+    visit = {"host": "AB", "starts": "2026-06-01", "children": ["0002"], "reason": "行事"}
+    await office.call("POST", "/v1/visits", visit)
+    host = await office.kiosk("AB")
+    office.tap(host, SORA, "15:00")
+    office.tap(host, SORA, "17:00")
+    await host.sync()
+    await office.load("attendance", times.format("AB", "0001", "15:00"))  # where she never was
+    await office.load("attendance", times.format("AB", "0003", "15:00"))
+    await office.change("0003", facility="AA", from_="2026-04-01")  # as if she had never been
+    for number in ("0001", "0002", "0003"):
+        path = await day_of(office, number)
+        await correct(office, path, ("14:00", "15:30"), expect="bad_time")
+        ((*_, fault),) = await office.faults("attendance", times.format("AA", number, "16:00"))
+        assert "ほかの施設での記録" in fault
+        assert await correct(office, path, ("14:00", "14:30")) == [("14:00", "14:30", "")]
 
 
 async def test_a_shift_may_end_after_midnight_but_only_a_manager_sees_it(office):

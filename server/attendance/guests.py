@@ -1,0 +1,48 @@
+"""Where somebody may have stays besides their own facilities, so that no check asks every club."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Text, and_, bindparam, select
+
+from common.events import Entry, Event
+from schema.bulk import InsertMany, Keys
+from schema.server.attendance import GUEST
+from server.core.tenant import Tenant
+from server.core.transaction import Transaction
+from server.feed.heads import Head, roster_of
+from server.roster.publish import RosterChanged
+
+_INSERT = InsertMany(GUEST)
+_PEOPLE = Keys(Text)
+_HOSTS = select(_PEOPLE[0], GUEST.c.facility_id).outerjoin_from(
+    _PEOPLE.table,
+    GUEST,
+    and_(GUEST.c.organisation_id == bindparam("tenant"), GUEST.c.person == _PEOPLE[0]),
+)
+
+
+def hosts_of(tx: Transaction, organisation_id: int, people: Collection[str]) -> dict[str, set[int]]:
+    hosts, wanted = defaultdict(set), Keys.of(zip(people)) | {"tenant": organisation_id}
+    for person, at in tx.connection.execute(_HOSTS, wanted).all() if people else ():
+        if at:
+            hosts[person].add(at)
+    return hosts
+
+
+def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:
+    """A kiosk speaks for all on its roster, and what it said remains when they are taken off."""
+    visitors = {m.key for m in change.after.members if any(spell.visitor for spell in m.spells)}
+    _remember(tx, change.head, visitors | change.before.by_key.keys() - change.after.by_key.keys())
+
+
+def follow_entries(tx: Transaction, head: Head, events: Iterable[Event]) -> None:
+    """Head office may enter a time for anyone, at any facility."""
+    people = {event.person for event in events if isinstance(event, Entry)}
+    _remember(tx, head, people - roster_of(tx, head).by_key.keys())
+
+
+def _remember(tx: Transaction, head: Head, people: Collection[str]) -> None:
+    mine, at = head.organisation_id, head.facility_id
+    known = hosts_of(tx, mine, people)
+    _INSERT(tx.connection, [(mine, person, at) for person in people if at not in known[person]])
