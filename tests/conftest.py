@@ -1,4 +1,6 @@
+import asyncio
 from contextlib import closing
+from functools import cache
 from importlib.util import find_spec
 
 import pytest
@@ -41,9 +43,28 @@ def engine(request):
     return request.getfixturevalue("postgres") if request.param == "postgresql" else None
 
 
+def new_settings(engine, folder):
+    return Settings(data=folder / "server", database_url=engine and engine.new_database())
+
+
+@pytest.fixture(scope="session")
+def first_office(tmp_path_factory):
+    """By engine, a stopped office with the small club. Copying one is quicker than making one."""
+
+    async def make(engine):
+        folder = tmp_path_factory.mktemp("first")
+        async with Office(new_settings(engine, folder), folder, engine) as office:
+            await office.load_club()
+        return office
+
+    return cache(lambda engine: asyncio.run(make(engine)))
+
+
 @pytest.fixture
-def server_settings(engine, tmp_path):
-    return Settings(data=tmp_path / "server", database_url=engine and engine.new_database())
+def server_settings(engine, tmp_path, first_office, request):
+    if "office" in request.fixturenames and "empty_office" not in request.fixturenames:
+        return first_office(engine).copied_to(tmp_path / "server")
+    return new_settings(engine, tmp_path)
 
 
 @pytest.fixture
@@ -53,9 +74,9 @@ async def empty_office(server_settings, engine, tmp_path):
 
 
 @pytest.fixture
-async def office(empty_office):
-    await empty_office.load_club()
-    return empty_office
+async def office(server_settings, engine, tmp_path, first_office):
+    async with Office(server_settings, tmp_path, engine, first_office(engine).admin) as office:
+        yield office
 
 
 @pytest.fixture

@@ -36,15 +36,17 @@ async def until(condition, timeout_s=20):
 
 
 class Office:
-    def __init__(self, settings, folder, postgres):
-        self.settings, self.folder, self.postgres = settings, folder, postgres
+    def __init__(self, settings, folder, postgres, admin=None):
+        """With an admin, the database has its organisation already."""
+        self.settings, self.folder, self.postgres, self.admin = settings, folder, postgres, admin
         self.clock = MovableClock(at("13:00"), running=False)
         self._others, self._numbers = AsyncExitStack(), itertools.count(1)
 
     async def __aenter__(self):
         await self._start()
         self.cable = await self._others.enter_async_context(Cable(self.port))
-        self.admin = await create_organisation(self.database, "ABC", "見本", "Asia/Tokyo")
+        if not self.admin:
+            self.admin = await create_organisation(self.database, "ABC", "見本", "Asia/Tokyo")
         self.tenant = await self.database.read_all_tenants(tenant_named, "ABC")
         self.api = await self._others.enter_async_context(self.client(self.admin.token))
         return self
@@ -97,10 +99,15 @@ class Office:
     async def back_up(self):
         """A copy of the database, as the settings that would use it."""
         await self._server.aclose()
-        copy = {"data": shutil.copytree(self.settings.data, self._new_folder("backup"))}
+        copy = self.copied_to(self._new_folder("backup"))
+        await self._start(self.port)
+        return copy
+
+    def copied_to(self, folder):
+        """The server must be stopped."""
+        copy = {"data": shutil.copytree(self.settings.data, folder)}
         if url := self.settings.database_url:
             copy["database_url"] = self.postgres.new_database(copy_of=url)
-        await self._start(self.port)
         return self.settings.model_copy(update=copy)
 
     async def restore(self, backup):
