@@ -265,6 +265,7 @@ async def measure(bench: Bench) -> None:
                 calls = await asyncio.to_thread(time_calls, commands)
                 show_calls(calls)
                 costs.append(calls | time_long_runs(commands) | {"import children": imported})
+            rig.discard(postgres, commands)
         if len(costs) > 1:
             worst = max(costs[0], key=lambda what: costs[-1][what] / costs[0][what])
             show(

@@ -129,6 +129,13 @@ def analyse(postgres: Postgres | None, commands: Commands) -> None:
         )
 
 
+def discard(postgres: Postgres | None, commands: Commands) -> None:
+    """So that a large installation leaves the disk and the page cache to the next."""
+    if postgres:
+        postgres.drop_database(commands.env["OKAERI_DATABASE_URL"])
+    shutil.rmtree(commands.folder)
+
+
 def cpu_s(process: psutil.Process) -> float:
     return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children(recursive=True)))
 

@@ -16,6 +16,10 @@ def find_binaries():
     return initdb and initdb.parent
 
 
+def _name_in(url):
+    return url.split("/")[3].split("?")[0]
+
+
 class Postgres:
     def __init__(self, folder):
         self.folder, self._binaries = folder, find_binaries()
@@ -29,9 +33,12 @@ class Postgres:
 
     def new_database(self, copy_of=None):
         name = f"db_{secrets.token_hex(4)}"
-        template = copy_of.split("/")[3].split("?")[0] if copy_of else "template0"
+        template = _name_in(copy_of) if copy_of else "template0"
         self.run("createdb", "-h", self.folder, "-U", "okaeri", "-T", template, name)
         return f"postgresql://okaeri@/{name}?host={self.folder}"
+
+    def drop_database(self, url):
+        self.run("dropdb", "-h", self.folder, "-U", "postgres", "--force", _name_in(url))
 
 
 @contextmanager
