@@ -33,7 +33,8 @@ def anyio_backend():
 def postgres():
     if not find_binaries():
         missing("PostgreSQL is not installed (Debian package postgresql)")
-    with running_postgres() as running:
+    # No test cuts its power, and each database is hundreds of files to sync and then to free.
+    with running_postgres(fsync=False) as running:
         yield running
 
 

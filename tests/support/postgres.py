@@ -42,7 +42,7 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(*, fsync=True):
     with tempfile.TemporaryDirectory(prefix="okaeri-pg-") as folder:
         if os.geteuid() == 0:
             shutil.chown(folder, "nobody")
@@ -50,7 +50,7 @@ def running_postgres():
         postgres.run(
             "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-EUTF8", "--locale=C", "-N"
         )
-        options = f"-c listen_addresses= -k {folder}"
+        options = f"-c listen_addresses= -c fsync={fsync} -k {folder}"
         postgres.run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
         try:
             # No superuser, so that row-level security binds every test.
