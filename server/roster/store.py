@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Table, Text, and_, bindparam, or_, select
+from sqlalchemy import Table, Text, and_, bindparam, select
 
 from common.opening import Hours
 from common.roster import Holding
@@ -106,23 +106,16 @@ def days_left_out(tx: Transaction, before: Profile, after: Profile) -> int:
     """On how many days that they came a change of enrolment would leave them unenrolled."""
     if before.enrolments == after.enrolments:
         return 0
-    came = (
-        select(STAY.c.day)
-        .distinct()
-        .filter_by(person=before.key)
-        .where(STAY.c.facility_id.in_(before.homes))
-    )
-    was, now = (
-        or_(*(STAY.c.day.between(first, last or date.max) for first, last in p.enrolments.items()))
-        for p in (before, after)
-    )
     # The first day that can differ, so that ending an enrolment next March reads nothing.
     edges = [
         {day for first, last in p.enrolments.items() for day in (first, last) if day}
         for p in (before, after)
     ]
     since = STAY.c.day >= min(edges[0] ^ edges[1], default=date.min)
-    return len(tx.connection.scalars(came.where(since, was, ~now)).all())
+    # It is the query's only bound on the day: of several, SQLite may seek by the loosest.
+    came = select(STAY.c.day).filter_by(person=before.key).distinct()
+    days = tx.connection.scalars(came.where(STAY.c.facility_id.in_(before.homes), since)).all()
+    return sum(any(before.spells(day, day)) and not any(after.spells(day, day)) for day in days)
 
 
 def siblings_of(
