@@ -16,6 +16,10 @@ def find_binaries():
     return initdb and initdb.parent
 
 
+def _name_in(url):
+    return url.split("/")[3].split("?")[0]
+
+
 class Postgres:
     def __init__(self, folder):
         self.folder, self._binaries = folder, find_binaries()
@@ -29,13 +33,16 @@ class Postgres:
 
     def new_database(self, copy_of=None):
         name = f"db_{secrets.token_hex(4)}"
-        template = copy_of.split("/")[3].split("?")[0] if copy_of else "template0"
+        template = _name_in(copy_of) if copy_of else "template0"
         self.run("createdb", "-h", self.folder, "-U", "okaeri", "-T", template, name)
         return f"postgresql://okaeri@/{name}?host={self.folder}"
 
+    def drop_database(self, url):
+        self.run("dropdb", "-h", self.folder, "-U", "postgres", "--force", _name_in(url))
+
 
 @contextmanager
-def running_postgres():
+def running_postgres(*, fsync=True):
     with tempfile.TemporaryDirectory(prefix="okaeri-pg-") as folder:
         if os.geteuid() == 0:
             shutil.chown(folder, "nobody")
@@ -43,7 +50,7 @@ def running_postgres():
         postgres.run(
             "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-EUTF8", "--locale=C", "-N"
         )
-        options = f"-c listen_addresses= -k {folder}"
+        options = f"-c listen_addresses= -c fsync={fsync} -k {folder}"
         postgres.run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
         try:
             # No superuser, so that row-level security binds every test.
