@@ -61,17 +61,18 @@ class BillingSettings(TenantModel, table=True):
 
 
 class BillingMonth(TenantModel, table=True):
-    """A month for which invoices have been issued. From then on, its changes are adjustments."""
+    """A month that has been drafted. From then on its changes are marked for a recheck."""
 
     __tablename__ = "billing_month"
 
     organisation_id: int = Field(primary_key=True, foreign_key="organisation.id")
     month: str = Field(primary_key=True)
+    invoiced: bool
     billed_yen: int = Field(sa_type=BigInteger)  # derived: the standing invoices that ask for money
 
 
 class Recheck(TenantModel, table=True):
-    """Something changed in an invoiced month. It stays until a run finds nothing left to bill."""
+    """Something changed in a billed month. It stays until a run finds nothing left to bill."""
 
     __table_args__ = (Index(None, "organisation_id", "month"), {"sqlite_autoincrement": True})
 

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import Text, and_, bindparam, select
+from sqlalchemy import Table, Text, and_, bindparam, select
 
 from common.events import Entry, Event
 from schema.bulk import InsertMany, Keys
 from schema.server.attendance import GUEST
+from schema.server.roster import TERMS
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.feed.heads import Head, roster_of
@@ -15,19 +16,34 @@ from server.roster.publish import RosterChanged
 
 _INSERT = InsertMany(GUEST)
 _PEOPLE = Keys(Text)
-_HOSTS = select(_PEOPLE[0], GUEST.c.facility_id).outerjoin_from(
-    _PEOPLE.table,
-    GUEST,
-    and_(GUEST.c.organisation_id == bindparam("tenant"), GUEST.c.person == _PEOPLE[0]),
-)
+_FACILITIES = {
+    table: select(_PEOPLE[0], table.c.facility_id).outerjoin_from(
+        _PEOPLE.table,
+        table,
+        and_(table.c.organisation_id == bindparam("tenant"), table.c.person == _PEOPLE[0]),
+    )
+    for table in (GUEST, TERMS)
+}
+
+
+def _named_in(
+    tx: Transaction, table: Table, organisation_id: int, people: Collection[str]
+) -> list[tuple[int, str]]:
+    wanted = Keys.of(zip(people)) | {"tenant": organisation_id}
+    rows = tx.connection.execute(_FACILITIES[table], wanted).all() if people else ()
+    return [(at, person) for person, at in rows if at]
 
 
 def hosts_of(tx: Transaction, organisation_id: int, people: Collection[str]) -> dict[str, set[int]]:
-    hosts, wanted = defaultdict(set), Keys.of(zip(people)) | {"tenant": organisation_id}
-    for person, at in tx.connection.execute(_HOSTS, wanted).all() if people else ():
-        if at:
-            hosts[person].add(at)
+    hosts = defaultdict(set)
+    for at, person in _named_in(tx, GUEST, organisation_id, people):
+        hosts[person].add(at)
     return hosts
+
+
+def haunts_of(tx: Transaction, tenant: Tenant, people: Collection[str]) -> set[tuple[int, str]]:
+    """Each (facility, person) for which there may be stays."""
+    return {each for table in _FACILITIES for each in _named_in(tx, table, tenant.id, people)}
 
 
 def follow_roster(tx: Transaction, _: Tenant, change: RosterChanged) -> None:

@@ -17,6 +17,7 @@ from common.roster import PersonKind
 from common.words import word
 from schema.server.billing import CHARGE, INVOICE
 from schema.server.roster import FACILITY, PERSON
+from server.attendance.guests import haunts_of
 from server.attendance.service import read_stays
 from server.billing.invoices import Invoice, invoice_of, invoices_query, last_month
 from server.billing.settings import Issuer, load_issuer
@@ -149,9 +150,8 @@ def _with_stays(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[In
     stays, zone = defaultdict(list), tenant.zone
     if days := [day for row in rows for day in days_of(row)]:
         codes, people = facility_codes(tx, tenant), {row.person for row in rows}
-        for at, stay in read_stays(
-            tx, tenant, PersonKind.CHILD, Days(min(days), max(days)), people
-        ):
+        clubs = tenant.at(*(at for at, _ in haunts_of(tx, tenant, people)))
+        for at, stay in read_stays(tx, clubs, PersonKind.CHILD, Days(min(days), max(days)), people):
             doubts = review_reasons(stay, tx.now_ms, zone) or None
             stays[stay.person, stay.day].append(
                 StayBehind(stay.day, codes[at], *clocks(stay, zone), doubts)

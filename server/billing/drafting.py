@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 from sqlalchemy import select
 
-from common.calendar import HOUR_MS, ONE_DAY, Month
+from common.calendar import Month
 from common.words import say
 from schema.server.billing import INVOICE
 from server.billing.differences import Difference
@@ -19,7 +19,7 @@ from server.billing.holds import LateKiosks, load_overrides
 from server.billing.ledger import written_off
 from server.billing.months import unfinished_before
 from server.billing.payers import PayerKey, Payers, payer_names
-from server.billing.rechecks import Marks, load_marks
+from server.billing.rechecks import Marks, is_over, load_marks
 from server.billing.settings import (
     billing_start,
     invoiced_months,
@@ -92,13 +92,15 @@ class Drafting:
         self.report.issued_before = len(self._issued)
         self.report.unfinished = unfinished_before(tx, tenant, month)
 
+        self._marks, self._unsettled = load_marks(tx, tenant), set[str | None]()
         self._bill_the_month()
         following = month.shifted(1)
         if bills_ahead(tx, tenant, following):
             for child, owed in self._dues.of(following, ahead=True):
                 self._add(child, following, owed)
-        for earlier, marks in load_marks(tx, tenant, month).items():
-            self._adjust(earlier, marks)
+        for earlier in invoiced:
+            if earlier < month and str(earlier) in self._marks:
+                self._adjust(earlier, self._marks[str(earlier)])
         self.drafts = list(self._drafts())
 
     def _invoices_of(self, month: Month) -> tuple[set[PayerKey], dict[PayerKey, tuple[int, str]]]:
@@ -123,7 +125,16 @@ class Drafting:
                 bill.holds |= dict.fromkeys(late.of(child), False)
                 if child.held:
                     bill.holds[f"{child.number} {child.name}: {child.held}"] = True
+            if child.held or (self._issued and any(each.payer in self._issued for each in owed)):
+                self._unsettled.add(child.person)
             self._add(child, month, owed)
+
+    def marks_once_issued(self) -> Iterator[Struct]:
+        """Whatever else is owed for the month is then invoiced, or waits in its own held draft."""
+        over = is_over(self._tx, self._tenant, self.month)
+        return self._marks[str(self.month)].narrowed(
+            self.month, self._unsettled if over else {None}
+        )
 
     def _adjust(self, month: Month, marks: Marks) -> None:
         _, waiting = self._invoices_of(month)
@@ -139,8 +150,7 @@ class Drafting:
                 self._remark(child, f"{month} の料金が決まらないため、未精算です（{child.held}）")
             else:
                 self._add(child, month, owed)
-        # A month's own taps leave no marks while it lasts, so until then all of it stays marked.
-        if self._tx.now_ms > self._tenant.zone.instant(month.last + ONE_DAY) + HOUR_MS:
+        if is_over(self._tx, self._tenant, month):
             self._renewals += marks.narrowed(month, unsettled)
 
     def _remark(self, child: Priced, message: str) -> None:

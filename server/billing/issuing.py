@@ -93,13 +93,10 @@ def issue(tx: Transaction, tenant: Tenant, step: Issue) -> None:
 
 
 def _add_to_month(tx: Transaction, tenant: Tenant, month: Month, yen: int) -> None:
-    key = {"organisation_id": tenant.id, "month": str(month)}
-    more = BILLING_MONTH.update().values(billed_yen=BILLING_MONTH.c.billed_yen + yen)
-    if not tx.connection.execute(more.filter_by(**key)).rowcount:
-        start = min(invoiced_months(tx, tenant), default=month)
-        tx.connection.execute(BILLING_MONTH.insert().values(**key, billed_yen=yen))
-        # Until now its changes left no marks. And if billing began later, yearly fees move here.
-        tx.publish(tenant, PastChanged(month.first, max(month, start).last))
+    if month < (start := min(invoiced_months(tx, tenant), default=month)):
+        tx.publish(tenant, PastChanged(start.first, start.last))  # its yearly fees move here
+    more = BILLING_MONTH.update().values(invoiced=True, billed_yen=BILLING_MONTH.c.billed_yen + yen)
+    tx.connection.execute(more.filter_by(organisation_id=tenant.id, month=str(month)))
 
 
 def find_invoice(tx: Transaction, tenant: Tenant, number: int) -> Any:

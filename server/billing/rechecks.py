@@ -12,9 +12,8 @@ from datetime import date
 from msgspec import Struct
 from sqlalchemy import select
 
-from common.calendar import Month
-from schema.server.billing import RECHECK
-from server.billing.settings import invoiced_months
+from common.calendar import HOUR_MS, ONE_DAY, Month
+from schema.server.billing import BILLING_MONTH, RECHECK
 from server.bulk.service import chunks
 from server.core.past import PastChanged
 from server.core.tenant import Tenant
@@ -26,10 +25,28 @@ _SEASON_MONTHS = 2  # a cap per holiday season carries a day's change this far
 _A_STEP = 1_000
 
 
+def watch(tx: Transaction, tenant: Tenant, month: Month) -> None:
+    """From its first draft on, so that no change can fall between pricing it and issuing it."""
+    key = {"organisation_id": tenant.id, "month": str(month)}
+    if not tx.connection.scalar(select(BILLING_MONTH.c.month).filter_by(**key)):
+        tx.connection.execute(BILLING_MONTH.insert().values(**key, invoiced=False, billed_yen=0))
+
+
+def unwatch(tx: Transaction, tenant: Tenant, month: Month) -> None:
+    for table in (RECHECK, BILLING_MONTH):
+        tx.connection.execute(table.delete().filter_by(organisation_id=tenant.id, month=str(month)))
+
+
+def is_over(tx: Transaction, tenant: Tenant, month: Month) -> bool:
+    """While a month lasts its own taps leave no marks, so until then all of it stays marked."""
+    return tx.now_ms > tenant.zone.instant(month.last + ONE_DAY) + HOUR_MS
+
+
 def mark(tx: Transaction, tenant: Tenant, change: PastChanged) -> None:
+    watched = select(BILLING_MONTH.c.month).filter_by(organisation_id=tenant.id)
     months = [
         month
-        for month in invoiced_months(tx, tenant)
+        for month in map(Month.parse, tx.connection.scalars(watched))
         if change.first <= month.last and month.shifted(-_SEASON_MONTHS).first <= change.last
     ]
     if not months:
@@ -62,7 +79,7 @@ class Renew(Struct):
     """Marks go by their ids, so that one made while the run was thinking is kept."""
 
     month: str
-    people: list[str]
+    people: list[str | None]
     done: list[int]
 
 
@@ -76,20 +93,20 @@ class Marks:
     def people(self) -> set[str] | None:
         return None if None in self.ids else set(filter(None, self.ids))
 
-    def narrowed(self, month: Month, unsettled: Collection[str]) -> Iterator[Renew]:
-        """To one mark for each child who still has something to be billed."""
+    def narrowed(self, month: Month, unsettled: Collection[str | None]) -> Iterator[Renew]:
+        """To one mark for each child who still has something to be billed, or for anyone."""
         for people in chunks((key for key in unsettled if key not in self.ids), _A_STEP):
             yield Renew(str(month), people, [])
         done = (each for key, ids in self.ids.items() for each in ids[key in unsettled :])
         yield from (Renew(str(month), [], ids) for ids in chunks(done, _A_STEP))
 
 
-def load_marks(tx: Transaction, tenant: Tenant, before: Month) -> dict[Month, Marks]:
+def load_marks(tx: Transaction, tenant: Tenant) -> dict[str, Marks]:
     query = select(*RECHECK.c["month", "person", "id"]).filter_by(organisation_id=tenant.id)
     marks: dict[str, Marks] = defaultdict(Marks)
-    for month, person, mark_id in tx.connection.execute(query.where(RECHECK.c.month < str(before))):
+    for month, person, mark_id in tx.connection.execute(query):
         marks[month].ids[person].append(mark_id)
-    return {Month.parse(month): marks[month] for month in sorted(marks)}
+    return marks
 
 
 def renew(tx: Transaction, tenant: Tenant, step: Renew) -> None:

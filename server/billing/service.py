@@ -17,6 +17,7 @@ from server.billing.drafting import INVOICES_A_STEP, Drafting, Hold, RunReport
 from server.billing.drafts import SaveDrafts, next_after
 from server.billing.holds import NewOverride, plan_override
 from server.billing.issuing import issue_steps
+from server.billing.rechecks import unwatch, watch
 from server.billing.settings import invoiced_months
 from server.bulk.service import Plan, carry_out, chunks
 from server.core.checks import Name, plausible
@@ -51,13 +52,14 @@ async def run_billing(database: Database, tenant: Tenant, month: Month) -> RunRe
 
 
 def _saving(drafting: Drafting, tenant: Tenant) -> Plan[RunReport]:
-    report = drafting.report
-    after = {"invoices": report.invoices, "total_yen": report.total_yen}
-    return Plan(
-        report,
-        drafting.steps(),
-        lambda tx: note(tx, tenant, "billing.run", report.month, after=after),
-    )
+    report, month = drafting.report, drafting.month
+
+    def record(tx: Transaction) -> None:
+        after = {"invoices": report.invoices, "total_yen": report.total_yen}
+        note(tx, tenant, "billing.run", month, after=after)
+        watch(tx, tenant, month)
+
+    return Plan(report, drafting.steps(), record)
 
 
 async def discard_drafts(database: Database, tenant: Tenant, month: Month) -> int:
@@ -67,11 +69,13 @@ async def discard_drafts(database: Database, tenant: Tenant, month: Month) -> in
             raise Refusal("in_use", message)
         query = select(INVOICE.c.id).filter_by(organisation_id=tenant.id, month=str(month))
         ids = tx.connection.scalars(query.filter_by(kind="invoice")).all()
-        return Plan(
-            len(ids),
-            [SaveDrafts([], part) for part in chunks(ids, INVOICES_A_STEP)],
-            lambda tx: note(tx, tenant, "billing.run", month, before={"invoices": len(ids)}),
-        )
+
+        def record(tx: Transaction) -> None:
+            note(tx, tenant, "billing.run", month, before={"invoices": len(ids)})
+            unwatch(tx, tenant, month)
+
+        steps = [SaveDrafts([], part) for part in chunks(ids, INVOICES_A_STEP)]
+        return Plan(len(ids), steps, record)
 
     return await carry_out(database, tenant, plan)
 
@@ -113,7 +117,8 @@ def _plan_issue(order: IssueOrder, tx: Transaction, tenant: Tenant) -> Plan[Issu
     )
     if run.invoices:
         report.first_number, report.last_number = first, first + run.invoices - 1
-    return Plan(report, chain(drafting.steps(), issue_steps(tx, tenant, ready, due_on)))
+    issuing = issue_steps(tx, tenant, ready, due_on)
+    return Plan(report, chain(drafting.steps(), issuing, drafting.marks_once_issued()))
 
 
 def _outdated(households: list[str]) -> Refusal:

@@ -84,7 +84,7 @@ def load_issuer(tx: Transaction, tenant: Tenant) -> Issuer:
 
 def invoiced_months(tx: Transaction, tenant: Tenant) -> list[Month]:
     """In order."""
-    query = select(BILLING_MONTH.c.month).filter_by(organisation_id=tenant.id)
+    query = select(BILLING_MONTH.c.month).filter_by(organisation_id=tenant.id, invoiced=True)
     return sorted(map(Month.parse, tx.connection.scalars(query)))
 
 

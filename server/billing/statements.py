@@ -139,9 +139,11 @@ def debtors_of(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Deb
 
 
 def get_ageing(tx: Transaction, tenant: Tenant, search: str, window: Window) -> Ageing:
-    total = Ages(*tx.connection.execute(_ages(tx, tenant, search)).one())
-    rows, count = window.rows(tx, debtors_query(tx, tenant, search))
-    return Ageing(total, window.page(debtors_of(tx, tenant, rows), count))
+    payers = func.count((LEDGER_ENTRY.c.since + "|" + LEDGER_ENTRY.c.household).distinct())
+    *sums, count = tx.connection.execute(_ages(tx, tenant, search).add_columns(payers)).one()
+    query = debtors_query(tx, tenant, search).offset(window.after).limit(window.limit)
+    debtors = debtors_of(tx, tenant, tx.connection.execute(query).all())
+    return Ageing(Ages(*sums), window.page(debtors, count))
 
 
 class Collected(Struct):

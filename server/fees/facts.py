@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Text, case, cast, func, select
+from sqlalchemy import ColumnElement, Integer, Text, and_, case, cast, func, select
 
 from common.attendance.scope import Days
 from common.attendance.stays import Stay
@@ -19,6 +19,7 @@ from schema.bulk import Keys
 from schema.server.attendance import STAY, UNSETTLED, stay_of_kind
 from schema.server.calendar import CALENDAR_PERIOD
 from schema.server.roster import SPELL
+from server.attendance.guests import haunts_of
 from server.attendance.notes import notes_at
 from server.attendance.service import stay_of
 from server.bulk.service import chunks
@@ -31,8 +32,7 @@ from server.fees.schedule import DayRate
 from server.roster.store import Facility, load_facilities, spells_with_siblings
 
 _CLUBS_AT_ONCE = 20
-_FEW = 8  # up to so many children, looking up each day beats reading the month
-_PEOPLE = Keys(Text)
+_HAUNTS = Keys(Integer, Text)
 _RATES = {
     DayKind.SCHOOL_DAY: DayRate.SCHOOL_DAY,
     DayKind.SATURDAY: DayRate.SATURDAY,
@@ -117,28 +117,34 @@ class Attendance:
 
     def read_stays(self, tx: Transaction, people: Collection[str] | None) -> None:
         tenant, month = self._tenant, self._month
-        days: ColumnElement[bool] = STAY.c.day.between(month.first, month.last)
-        who, keys = stay_of_kind(PersonKind.CHILD), {}
-        if people is not None and len(people) <= _FEW:
-            who, days = STAY.c.person.in_(people), STAY.c.day.in_(month.days)
-        elif people is not None:
-            who = STAY.c.person.in_(select(_PEOPLE[0]).select_from(_PEOPLE.table))
-            keys = Keys.of(zip(people))
+        within = (STAY.c.day.between(month.first, month.last), stay_of_kind(PersonKind.CHILD))
         # A row for each child, not each stay: making rows is what takes Python the time.
         sure: Any = select(
             *STAY.c["person", "facility_id"],
             self._packed(STAY.c.start_ms, STAY.c.start_doubt),
             self._packed(STAY.c.end_ms, STAY.c.end_doubt),
         ).group_by(*STAY.c["facility_id", "person"])
-        clubs = [place.id for place in places(tx, tenant)]
-        for some in chunks(clubs, _CLUBS_AT_ONCE if people is None else 1_000):
-            query = sure.where(STAY.c.facility_id.in_(some), days, who)
+        if people is None:
+            clubs = chunks((place.id for place in places(tx, tenant)), _CLUBS_AT_ONCE)
+            queries: Any = [
+                (sure.where(STAY.c.facility_id.in_(some), *within), {}) for some in clubs
+            ]
+        else:
+            # Day by day, since the key has the day before the person.
+            theirs = and_(STAY.c.facility_id == _HAUNTS[0], STAY.c.person == _HAUNTS[1])
+            sure = sure.outerjoin_from(
+                _HAUNTS.table, STAY, and_(theirs, STAY.c.day.in_(month.days))
+            )
+            queries = [(sure, Keys.of(some)) for some in chunks(haunts_of(tx, tenant, people), 200)]
+        for query, keys in queries:
             for person, at, starts, ends in tx.connection.execute(query, keys).all():
-                self._times.setdefault(person, []).append((at, starts, ends))
-        doubtful = select(STAY).where(UNSETTLED, STAY.c.organisation_id == tenant.id, days, who)
+                if person:
+                    self._times.setdefault(person, []).append((at, starts, ends))
+        doubtful = select(STAY).where(UNSETTLED, STAY.c.organisation_id == tenant.id, *within)
         order = STAY.c["day", "facility_id", "person", "number"]
-        for row in tx.connection.execute(doubtful.order_by(*order), keys).all():
-            self.unsettled.setdefault(row.person, []).append(stay_of(row))
+        for row in tx.connection.execute(doubtful.order_by(*order)).all():
+            if people is None or row.person in people:
+                self.unsettled.setdefault(row.person, []).append(stay_of(row))
 
     def _packed(self, at_ms: ColumnElement[int], doubt: ColumnElement[Any]) -> ColumnElement[str]:
         minute = cast((at_ms - self._origin_ms) // MINUTE_MS, Text)

@@ -104,6 +104,7 @@ def upgrade() -> None:
         "billing_month",
         sa.Column("organisation_id", sa.Integer(), nullable=False),
         sa.Column("month", sa.String(), nullable=False),
+        sa.Column("invoiced", sa.Boolean(), nullable=False),
         sa.Column("billed_yen", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["organisation_id"], ["organisation.id"], name=op.f("fk_billing_month_organisation_id")
