@@ -101,9 +101,12 @@ async def test_no_page_or_list_makes_more_queries_for_more_rows(office):
     paths = [f"{start}/{name}" for name in both.split() for start in ("", "/v1")]
     paths += ["/today", "/today/emergency", "/attendance?month=2026-05", "/calendar", "/exemptions"]
     paths += ["/school-year", f"/children/{child}", "/v1/facilities/AA/today"]
+    paths += ["/billing", "/v1/invoices", "/invoices/1", "/ledger", "/ledger/household?number=H1"]
     counts = []
     for size in (2, 20):
         await grow(office, size)
+        await office.bill("2026-05")
+        await office.call("POST", "/v1/billing/issues", {"month": "2026-05"})
         counts.append({})
         for path in paths:
             with counting_queries() as statements:

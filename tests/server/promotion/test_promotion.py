@@ -104,11 +104,13 @@ async def test_an_exemption_ends_on_its_day_and_is_listed_until_it_is_renewed(of
     for number in ("0001", "0002"):
         await office.change(number, exemption="ひとり親", exemption_ends="2027-03-31")
     assert await expiring() == [("0001", "2027-03-31"), ("0002", "2027-03-31")]
-    assert [each["child"] for each in (await office.bill("2027-03"))["held"]][:2] == [
+    assert [each["message"][:4] for each in (await office.bill("2027-03"))["held"]][:2] == [
         "0001",
         "0002",
     ]
-    assert not {"0001", "0002"} & {each["child"] for each in (await office.bill("2027-04"))["held"]}
+    assert not {"0001", "0002"} & {
+        each["message"][:4] for each in (await office.bill("2027-04"))["held"]
+    }
     await office.call("POST", YEAR, {})
     assert await expiring() == [("0002", "2027-03-31")]  # the other leaves anyway
     renewed = await office.change("0002", exemption="非課税", from_="2027-04-01")

@@ -77,7 +77,8 @@ async def test_every_linked_page_fits_a_phone_labels_its_fields_and_has_its_engl
                 .filter((field) => !field.labels.length && !field.ariaLabel).length,
             words: [...document.querySelectorAll("h2,thead :last-child>th,label>span,button,nav a")]
                 .map((each) => each.textContent).join(" "),
-            links: [...document.querySelectorAll("a[href^='/']")].map((a) => a.pathname+a.search),
+            links: [...document.querySelectorAll("a[href^='/']")]
+                .map((a) => a.getAttribute("href")),
         })""")
         assert (found["wide"], found["ran"], found["unlabelled"]) == (False, None, 0), address
         assert not re.findall("[ぁ-ん]+", found["words"]), address
