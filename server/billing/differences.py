@@ -35,11 +35,12 @@ _Item = tuple[PayerKey, str, str, int]
 
 
 def differences(
-    due: Sequence[Line], billed: Sequence[Billed], payer: PayerKey, why_none: str
+    due: Sequence[Line], billed: Sequence[Billed], payer: PayerKey, why_none: str | None
 ) -> Iterator[Difference]:
     """One payer bears all of a child's month: whoever was invoiced for it, or else `payer`.
 
-    What another was billed ahead goes back to them.
+    What another was billed ahead goes back to them. Without `why_none`, the words for an item
+    that is gone, `due` is only the part that is billed ahead, and says nothing of what was charged.
     """
     if not billed:
         yield from (Difference(line, payer, False) for line in due)
@@ -54,11 +55,15 @@ def differences(
         right, charged = sum(line.yen for line in lines), sum(each.yen for each in before)
         if right and not charged:
             yield from (Difference(line, whose, False) for line in lines)
+        elif why_none is None and whose == bearer and not charged < 0 < right:
+            continue
         elif right != charged:
             numbers = "・".join(map(str, dict.fromkeys(each.number for each in before)))
             why = f"正しくは {right:,}円、請求済みは {charged:,}円（請求番号 {numbers}）"
             reasons = [line.explanation for line in lines]
-            reasons = reasons or [why_none if whose == bearer else "この月から支払者が変わりました"]
+            reasons = reasons or [
+                (whose == bearer and why_none) or "この月から支払者が変わりました"
+            ]
             last = before[-1]
             correction = Line(
                 *(last.facility_id, last.category, last.item, right - charged),

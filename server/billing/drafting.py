@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from common.calendar import Month
 from common.words import say
-from schema.server.billing import INVOICE
+from schema.server.billing import CHARGE, INVOICE
 from server.billing.differences import Difference
 from server.billing.drafts import Charge, Draft, SaveDrafts, next_after, same_to_issue
 from server.billing.dues import STANDING, Dues
@@ -172,9 +172,8 @@ class Drafting:
 
     def _hold_doubles(self) -> None:
         """Where the ledger has already dealt with what a draft would bill or give back."""
-        for payer, number, month in written_off(self._tx, self._tenant):
-            bill, month = self._bills.get(payer), str(Month.parse(month).shifted(1))  # billed ahead
-            if bill and any(e.adjusts and e.yen < 0 and e.month <= month for e in bill.charges):
+        for payer, number, invoice_id in written_off(self._tx, self._tenant):
+            if (bill := self._bills.get(payer)) and self._gives_back(bill, invoice_id):
                 hold = f"請求（番号 {number}）の貸倒れを、減額の精算の前に取り消してください"
                 bill.holds[hold] = False
         openings = select(*INVOICE.c["household", "since", "number"]).filter_by(
@@ -185,6 +184,14 @@ class Drafting:
                 bill.holds[
                     f"この月の未収を、移行時の残高（番号 {number}）として取り込んであります"
                 ] = False
+
+    def _gives_back(self, bill: _Bill, invoice_id: int) -> bool:
+        lines = select(*CHARGE.c["person", "month"])
+        lines = lines.filter_by(organisation_id=self._tenant.id, invoice_id=invoice_id)
+        return any(
+            sum(each.yen for each in bill.charges if (each.person, each.month) == (*row,)) < 0
+            for row in self._tx.connection.execute(lines).all()
+        )
 
     def _drafts(self) -> Iterator[Draft]:
         ids, report = count(next_after(self._tx, self._tenant, "id")), self.report

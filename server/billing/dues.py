@@ -70,11 +70,8 @@ class Dues:
             if child.held:
                 return child, []
             payer = self._payers.on(child.household, used)
-            owed = differences(
-                lines, before, payer, _NO_LONGER if child.enrolled else _NOT_ENROLLED
-            )
-            # Only a part of the month is priced ahead, which says nothing of what was billed.
-            return child, [each for each in owed if not (ahead and each.corrects)]
+            why_none = None if ahead else _NO_LONGER if child.enrolled else _NOT_ENROLLED
+            return child, list(differences(lines, before, payer, why_none))
 
         visitors = {}
         for child in price_month(

@@ -164,13 +164,13 @@ def post(tx: Transaction, tenant: Tenant, postings: Sequence[Posting]) -> list[i
     return Ledgers(tx, tenant, [posting.payer for posting in postings]).post(postings)
 
 
-def written_off(tx: Transaction, tenant: Tenant) -> list[tuple[PayerKey, int, str]]:
-    """Each write-off that stands, with its invoice's number and month."""
-    query = select(*INVOICE.c["household", "since", "number", "month"])
+def written_off(tx: Transaction, tenant: Tenant) -> list[tuple[PayerKey, int, int]]:
+    """Each write-off that stands, with its invoice's number and id."""
+    query = select(*INVOICE.c["household", "since", "number", "id"])
     query = query.outerjoin_from(LEDGER_ENTRY, INVOICE, ITS_INVOICE).order_by(INVOICE.c.number)
     query = query.where(LEDGER_ENTRY.c.organisation_id == tenant.id, WRITE_OFF)
     rows = tx.connection.execute(query.where(~is_reversed(LEDGER_ENTRY)))
-    return [(PayerKey(*row[:2]), row.number, row.month) for row in rows]
+    return [(PayerKey(*row[:2]), row.number, row.id) for row in rows]
 
 
 def unpaid_invoices(tx: Transaction, tenant: Tenant, through: Month) -> list[Unpaid]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import date
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from schema.server.billing import INVOICE, LEDGER_ENTRY, PAYER
 from server.audit.chain import note
 from server.bulk.service import begin_edit, chunks
 from server.core.checks import Name, filled, not_found
+from server.core.past import PastChanged
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.fees.lines import household_of
@@ -37,7 +39,7 @@ class NewPayer(Struct, forbid_unknown_fields=True):
     household: Name
     month: Name  # the first month of use that they pay for
     name: Name
-    former_name: Name | None = None  # for the first payer's documents; kept as it is by default
+    former_name: Name | None = None  # the first payer's; by default as on their last invoice
 
 
 class Payers:
@@ -99,12 +101,14 @@ def change_payer(tx: Transaction, tenant: Tenant, new: NewPayer) -> PayerKey:
     begin_edit(tx, tenant)
     payer = PayerKey(household_named(tx, tenant, new.household), str(Month.parse(new.month)))
     name = filled(new.name, word("支払者の氏名"))
-    old = Payers(tx, tenant).names.get(payer)
+    known = Payers(tx, tenant).names
+    old = known.get(payer)
     if old is None:
         _refuse_invoiced(tx, tenant, payer)
-    # The roster's guardian is about to change, and the first payer must not take their name.
+    # The roster's guardian changes too, and the first payer must not take their name.
     first = PayerKey(payer.household)
-    former = payer_name(tx, tenant, first)
+    former = known.get(first) or _last_booked(tx, tenant, [first.household]).get(first.household)
+    former = former or payer_name(tx, tenant, first)
     for each, before, after in (
         (first, former, tidy(new.former_name or "") or former),
         (payer, old, name),
@@ -114,7 +118,14 @@ def change_payer(tx: Transaction, tenant: Tenant, new: NewPayer) -> PayerKey:
         tx.connection.execute(PAYER.insert().values(**key, name=after))
         if before != after:
             _note(tx, tenant, each, before, after)
+    _recheck(tx, tenant, payer)
     return payer
+
+
+def _recheck(tx: Transaction, tenant: Tenant, payer: PayerKey) -> None:
+    """What was billed ahead, or given back, may now be somebody else's."""
+    alone, since = only_child(payer.household), Month.parse(payer.since).first
+    tx.publish(tenant, PastChanged(since, date.max, [alone] if alone else [], [payer.household]))
 
 
 def payer_name(tx: Transaction, tenant: Tenant, payer: PayerKey) -> str:
@@ -124,28 +135,46 @@ def payer_name(tx: Transaction, tenant: Tenant, payer: PayerKey) -> str:
 def payer_names(
     tx: Transaction, tenant: Tenant, payers: Collection[PayerKey]
 ) -> dict[PayerKey, str]:
-    """A child's guardian has no dates, and so speaks only for the household that they are now in.
+    """A child's guardian has no dates, so it speaks only for a household that they stay in.
 
-    A household that they have all left keeps the name on its last invoice.
+    Where the children disagree, or all have moved on, the name that was last booked stands.
     """
-    households = {payer.household for payer in payers}
-    staying, gone = defaultdict[str, list[Any]](list), dict[str, str]()
+    households, today = {payer.household for payer in payers}, tenant.zone.day(tx.now_ms)
     rows = families(tx, tenant, households, list(filter(None, map(only_child, households))))
-    for household, latest, number, name, guardian in sorted(rows, key=itemgetter(2)):
-        gone.setdefault(household := household_of(household, number), name + UNNAMED)
-        if latest:
-            staying[household].append((guardian, name + UNNAMED))
-    names = {
-        household: next((guardian for guardian, _ in children if guardian), children[0][1])
-        for household, children in staying.items()
-    }
-    booked = select(*LEDGER_ENTRY.c["household", "name"]).filter_by(since=FIRST)
-    booked = booked.filter_by(organisation_id=tenant.id).order_by(LEDGER_ENTRY.c.id)
-    for some in chunks(households - names.keys(), 1_000):
-        entries = tx.connection.execute(booked.where(LEDGER_ENTRY.c.household.in_(some)))
-        gone.update((household, name) for household, name in entries)
-    given, names = Payers(tx, tenant).names, gone | names
+    now_in = {row[0]: row[1] for row in rows if row[5] <= today <= row[6]}
+    present = {row[1] for row in rows if row[5] <= today <= row[7]}
+    staying, others = defaultdict[str, list[Any]](list), dict[str, str]()
+    for person, own, number, name, guardian, _, until, ends in sorted(rows, key=itemgetter(2)):
+        household, latest = household_of(own, number), until == date.max
+        if latest and now_in.get(person, "") == own:
+            staying[household].append((min(ends, today), guardian, name))
+        others.setdefault(household, (latest and guardian) or name + UNNAMED)
+    named = {}
+    for household, children in staying.items():
+        last = max(ends for ends, *_ in children)  # those who left count only after the others
+        if last < today and household in present:
+            continue
+        guardians = [guardian for ends, guardian, _ in children if guardian and ends == last]
+        guardians = guardians or [guardian for _, guardian, _ in children if guardian]
+        named[household] = list(dict.fromkeys(guardians)) or [children[0][2] + UNNAMED]
+    booked = _last_booked(tx, tenant, {h for h in households if len(named.get(h, ())) != 1})
+    names = others | booked
+    names |= {h: booked[h] if booked.get(h) in each else each[0] for h, each in named.items()}
+    given = Payers(tx, tenant).names
     return {p: given.get(p) or names.get(p.household, p.household) for p in payers}
+
+
+def _last_booked(tx: Transaction, tenant: Tenant, households: Collection[str]) -> dict[str, str]:
+    """The first payer's name on their latest invoice."""
+    query = select(*LEDGER_ENTRY.c["household", "name"]).order_by(LEDGER_ENTRY.c.id)
+    query = query.filter_by(organisation_id=tenant.id, since=FIRST, kind="invoice")
+    return {
+        household: name
+        for some in chunks(households, 1_000)
+        for household, name in tx.connection.execute(
+            query.where(LEDGER_ENTRY.c.household.in_(some))
+        )
+    }
 
 
 def only_child(household: str) -> str | None:
@@ -168,6 +197,7 @@ def remove_payer(tx: Transaction, tenant: Tenant, household: str, month: Month) 
     if len(Payers(tx, tenant).of(household)) == 1:
         tx.connection.execute(PAYER.delete().filter_by(**key | {"since": FIRST}))
     tx.publish(tenant, PayerRemoved(payer))
+    _recheck(tx, tenant, payer)
     _note(tx, tenant, payer, name, None)
 
 

@@ -64,8 +64,6 @@ class Posted(Struct):
 def record_payment(tx: Transaction, tenant: Tenant, new: NewPayment) -> Posted:
     """What is more than the debt stays as a credit, and pays the next invoice."""
     payer, invoice_id = _whose(tx, tenant, new)
-    if invoice_id is None and Ledgers(tx, tenant, [payer]).balance(payer) <= 0:
-        _refuse_written_off(tx, tenant, payer)  # or a debt that is recovered would be a credit
     if invoice_id is None:  # so that the receipt can say what it was for
         debts = select(*LEDGER_ENTRY.c["invoice_id", "open_yen"]).where(OPEN)
         debts = debts.filter_by(organisation_id=tenant.id, **payer._asdict())
@@ -192,6 +190,8 @@ def reverse_entry(tx: Transaction, tenant: Tenant, entry_id: int, reason: str) -
 def _post(tx: Transaction, tenant: Tenant, posting: Posting) -> Posted:
     ledgers, household = Ledgers(tx, tenant, [posting.payer]), posting.payer.household
     *_, entry_id = ledgers.post([posting])
+    if posting.yen < 0 and ledgers.balance(posting.payer) < 0 and posting.kind is not Kind.REVERSAL:
+        _refuse_written_off(tx, tenant, posting.payer)  # a debt that is recovered is no credit
     after = {name: getattr(posting, name) for name in ("kind", "yen", "method", "day")}
     note(
         tx, tenant, "ledger.posted", household, about=posting.name, reason=posting.memo, after=after

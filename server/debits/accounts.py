@@ -132,8 +132,8 @@ class _Checker:
             cells.get("collector", old.collector if old else None),
             same.known_to if same else None,
             same.stamp if same else secrets.token_hex(6),
-            # It takes a word on the mandate to say that a new addressee may use the old account.
-            same.addressee if same and not (same.is_of(name) or cells.get("mandate")) else name,
+            # A file may be an old one, so it cannot say that a new addressee uses the old account.
+            same.addressee if same and not (same.is_of(name) or self.table.typed) else name,
         ).in_use()
 
     def _refuse_shared_customers(self) -> None:

@@ -166,7 +166,7 @@ def _choose(
         elif owing.payer in names and not debtor.is_of(names[owing.payer]):
             reason = say(
                 "口座は {old} さんのときに登録したものです。払う人が変わったなら支払者を変え、"
-                "同じ口座でよければ、振替の状態を書いて保存し直してください",
+                "同じ口座でよければ、世帯の口座の画面で保存し直してください",
                 old=debtor.addressee,
             )
         elif debtor.mandate in NOT_IN_FORCE:

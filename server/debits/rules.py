@@ -48,6 +48,8 @@ class Debtor(NamedTuple):
         one, other = self.addressee, name
         if not one or one.endswith(UNNAMED) or other.endswith(UNNAMED):
             return True
+        if " " in one and " " in other:
+            return searchable(one.split()[-1]) == searchable(other.split()[-1])
         pairs = ((one, other), (other, one))
         return any(searchable(a).endswith(searchable(b.split()[-1])) for a, b in pairs)
 

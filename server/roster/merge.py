@@ -1,5 +1,6 @@
 """Lays a file's row over a stored profile, and says what that changes."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -81,12 +82,7 @@ class Merge:
         )
 
     def _changed(self, before: Profile, line: int, row: Values, starts: date) -> Profile:
-        # Another club with a later first day is a move, and must not erase the time at the first.
-        moves = row.get("facility_id") not in (None, before.home_on(starts))
-        moves &= min(before.enrolments) != ALWAYS and before.enrolment_on(starts) < min(
-            starts, self._today
-        )
-        enrolments = with_enrolment(before.enrolments, starts, row, renews=moves)
+        enrolments = with_enrolment(before.enrolments, starts, row)
         renewed = len(enrolments) > len(before.enrolments)
         # A new enrolment's values are its first values.
         since = starts if renewed else max(starts, self._asked or self._today)
@@ -95,14 +91,17 @@ class Merge:
         old = self._as_row(before, starts, since, now_ms)
         if not self._table.typed:  # a form is opened on the person whom it means
             _refuse_stranger(old, row | {"starts": starts})
-        row = _with_exemption_end(old, row, since)
-        left = old["ends"]
-        if (
-            left
-            and not renewed
-            and enrolments[starts] != left
-            and self._asked not in (None, self._today)
+        if not renewed:
+            self._refuse_move(before, enrolments, row, starts)
+        if (row.get("ends") or date.max) < since and any(
+            starts < day <= since for day in enrolments
         ):
+            # It speaks of an enrolment that is over, and not of the one that has followed.
+            row = {name: value for name, value in row.items() if name not in (*DATED, "cards")}
+        row = _with_exemption_end(old, row, since)
+        # A form always sends a date, and today's is its default.
+        dated = self._asked not in (None, self._today if self._table.typed else None)
+        if (left := old["ends"]) and dated and not renewed and enrolments[starts] != left:
             _refuse_return(left, enrolments[starts], since)
 
         cards = before.cards
@@ -146,6 +145,21 @@ class Merge:
                 )
             self._note(line, before, "、".join(changes))
         return after
+
+    def _refuse_move(
+        self, before: Profile, enrolments: Collection[date], row: Values, starts: date
+    ) -> None:
+        """A later first day at another club would erase the time at the first."""
+        for first in before.enrolments.keys() - {ALWAYS, *enrolments}:
+            erased = before.spells(first, min(starts, self._today) - ONE_DAY)
+            if any(terms["facility_id"] != row["facility_id"] for *_, terms in erased):
+                cause = say(
+                    "{first} からの、ほかの施設での在籍が消えてしまいます。移るのなら、"
+                    "ここは {first} のままにして、適用開始日を {starts} にしてください",
+                    first=first,
+                    starts=starts,
+                )
+                raise BadRow("starts", cause)
 
     def _out_of_reach(self, terms: History, since: date) -> History:
         """A manager's change ends where the person moves on to another facility."""

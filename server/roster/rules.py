@@ -68,8 +68,6 @@ def with_enrolment(
     enrolments: Mapping[date, date | None],
     starts: date,
     values: Mapping[str, Any],
-    *,
-    renews: bool = False,
 ) -> dict[date, date | None]:
     """Fits a row's first day, and its last if `values` has "ends", into a person's enrolments.
 
@@ -85,7 +83,7 @@ def with_enrolment(
             for first, last in sorted(result.items())
             if first <= (ends or date.max) and starts <= (last or date.max)
         ]
-        corrected = overlapped and not renews and school_year(starts) <= school_year(overlapped[0])
+        corrected = overlapped and school_year(starts) <= school_year(overlapped[0])
         result[starts] = result.pop(overlapped[0]) if corrected else None
     if "ends" in values:
         result[starts] = ends

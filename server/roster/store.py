@@ -52,7 +52,8 @@ _HOUSEHOLDS = _by_name(SPELL, "bare_household", "household", "person")
 _SPELLS = _by_name(SPELL, "person", "person", "starts", "ends", "facility_id", "household")
 _FAMILIES = {
     column: _by_name(SPELL, column, "person", "household")
-    .add_columns(SPELL.c.shown_until == date.max, *PERSON.c["number", "name", "guardian"])
+    .add_columns(*PERSON.c["number", "name", "guardian"])
+    .add_columns(*SPELL.c["shown_from", "shown_until", "ends"])
     .outerjoin(
         PERSON,
         and_(PERSON.c.organisation_id == bindparam("tenant"), PERSON.c.key == SPELL.c.person),
@@ -111,9 +112,9 @@ def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[s
 def families(
     tx: Transaction, tenant: Tenant, households: Collection[str], keys: Collection[str]
 ) -> list[Any]:
-    """(household, whether it is their latest, number, name, guardian), for each of their spells."""
+    """Each spell of their children: its household and its days, and the child's details."""
     housed = _rows(tx, tenant, _FAMILIES["bare_household"], set(map(without_zeros, households)))
-    return [row[1:] for row in (*housed, *_rows(tx, tenant, _FAMILIES["person"], keys))]
+    return [*housed, *_rows(tx, tenant, _FAMILIES["person"], keys)]
 
 
 def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:

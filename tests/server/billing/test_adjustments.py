@@ -108,6 +108,23 @@ async def test_fees_billed_ahead_follow_their_month_and_survive_a_cancellation(o
     await books.close(AUGUST)
     payers = (await office.get("/v1/ledger", household="H2"))["payers"]
     assert [payer["balance_yen"] for payer in payers] == [3700, 3 * 2000]
+    await books.post("billing/cancellations", invoice=2, reason="宛名")
+    await books.close()
+    assert (await office.get("/v1/ledger", household="H2"))["payers"][0]["balance_yen"] == 3700
+
+
+async def test_a_change_of_payer_that_is_taken_back_loses_no_fee(office):
+    await office.load("plan", SCHEDULE)
+    office.move_to("13:00", 40)
+    await (await office.kiosk("AB")).sync()
+    await (books := Books(office)).close()
+    await books.post("ledger/payers", household="H2", month=JULY, name="母")
+    assert (await books.close(JULY))["H2"] == -3000
+    await office.call("DELETE", "/v1/ledger/payers", household="H2", month=JULY)
+    await office.call("DELETE", "/v1/kiosks/1")
+    await office.bill(JULY)
+    await books.close(AUGUST)
+    assert (JULY, "月額", 3000) in await books.lines("H2", AUGUST)
 
 
 async def test_a_move_or_a_return_leaves_the_invoiced_months_alone(office, books):
@@ -115,12 +132,17 @@ async def test_a_move_or_a_return_leaves_the_invoiced_months_alone(office, books
     await office.change("0001", ends="2026-06-30")
     for month in (JUNE, JULY):
         await books.close(month)
-    await office.load("children", heading + "AA,0003,𠮷川 澪,2026-08-16,")
+    move = heading + "AA,0003,𠮷川 澪,2026-08-16,"
+    assert "適用開始日を 2026-08-16" in (await office.faults("children", move))[0][2]
     back = heading + "AA,0001,髙木 花,2026-04-01,"
     assert "戻ってきた" in (await office.faults("children", back, from_="2026-10-01"))[0][2]
     (notice,) = (await office.load("children", back, dry_run=True))["notices"]
     assert notice.endswith("在籍は 2026-07-01 にさかのぼって変わり、料金も精算します")
-    assert await books.close(AUGUST) == {"H1": 0, "H2": 5500}
+    heading = heading.strip() + ",料金プラン\nAA,0001,髙木 花,"
+    await office.load("children", heading + "2026-08-01,,ほしぞら")
+    old_row = await office.load("children", heading + "2026-04-01,2026-06-30,ゆうやけ")
+    assert old_row["unchanged"] == 1
+    assert await books.close(AUGUST) == {"H1": 5500, "H2": 5500}
 
 
 async def test_a_change_reaches_siblings_the_calendars_days_and_the_rest_of_a_season(office, books):

@@ -102,16 +102,36 @@ async def test_children_who_go_to_another_parent_leave_the_debts_behind(office, 
     assert (await books.unpaid())[-1] == 500
 
 
+async def test_an_invoice_goes_to_the_guardian_of_those_who_are_there(office, books):
+    async def names(month):
+        await books.close(month)
+        return dict(await office.export("invoices", "世帯番号", "支払者", month=month))
+
+    for child, guardian in (("0001", "母"), ("0002", "父"), ("0003", "祖母")):
+        await office.change(child, guardian=guardian)
+    await office.change("0001", ends="2026-05-31")
+    assert await names(JUNE) == {"H1": "父", "H2": "祖母"}
+    await office.change("0002", household="H2", from_="2026-12-01")
+    assert await names(JULY) == {"H1": "父", "H2": "祖母"}
+    await office.change("0002", household="H2", from_="2026-08-01")
+    assert await names(AUGUST) == {"H2": "祖母"}
+    await office.change("0003", guardian="叔母")
+    ledger = await books.post("ledger/payers", household="H2", month="2026-09", name="叔母")
+    assert [payer["name"] for payer in ledger["payers"]] == ["祖母", "叔母"]
+
+
 async def test_what_was_written_off_never_turns_into_a_credit(office, books):
     await books.close()
     for number in (1, 2):
         await books.post("ledger/write-offs", invoice=number, reason="不明")
     await books.pay(500, household="H1", expect="in_use")
     assert (await books.pay(500, invoice=1))["balance_yen"] == 1500
+    await books.post("ledger/write-offs", invoice=1, reason="残り")
     await office.change("0003", plan="わくわく", from_="2026-06-01")
     assert await books.close(JULY) == {"H1": 2500, "H2": None}
     await books.post("billing/overrides", month=JULY, reason="確認", households=["H2"])
     await books.issue(JULY)
+    await books.pay(2501, household="H1", expect="in_use")
     await books.pay(5000, "refunds", household="H2", expect="in_use")
 
 

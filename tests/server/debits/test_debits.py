@@ -348,7 +348,10 @@ async def test_another_guardian_in_the_roster_is_not_debited_from_the_old_accoun
     assert (await office.load("accounts", ACCOUNTS))["changed"] == 1
     (left_out,) = (await ask(office, "2026-04", "2026-05-27", dry_run=True))["left_out"]
     assert left_out["household"] == "H1" and "髙木 真由美" in left_out["reason"]
-    await office.load("accounts", f"{HEADINGS},振替の状態\n{ACCOUNTS.split()[1]} マユミ,1001,継続")
+    exported = (await office.api.get("/v1/exports/accounts")).content
+    assert (await office.load("accounts", exported))["changed"] == 0
+    same = {"bank": "0001", "branch": "001", "number": "0012345", "holder": "タカギ マユミ"}
+    await office.call("PUT", "/v1/debits/accounts/H1", same)
     assert (await ask(office, "2026-04", "2026-05-27"))["request"]["debits"] == 2
 
 
