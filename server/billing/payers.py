@@ -4,8 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import date
-from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import select
@@ -17,6 +16,7 @@ from common.roster import PersonKind
 from common.words import say, word
 from schema.server.billing import INVOICE, LEDGER_ENTRY, PAYER
 from server.audit.chain import note
+from server.billing.addressees import addressee, candidates
 from server.bulk.service import begin_edit, chunks
 from server.core.checks import Name, filled, not_found
 from server.core.past import PastChanged
@@ -27,7 +27,6 @@ from server.roster.rules import without_zeros
 from server.roster.store import families, households_like, load_names
 
 FIRST = ""  # the `since` of a household's first payer, whom the roster names as its guardian
-UNNAMED = " の保護者"  # after the name of a child whose guardian the roster lacks
 
 
 class PayerKey(NamedTuple):
@@ -135,33 +134,15 @@ def payer_name(tx: Transaction, tenant: Tenant, payer: PayerKey) -> str:
 def payer_names(
     tx: Transaction, tenant: Tenant, payers: Collection[PayerKey]
 ) -> dict[PayerKey, str]:
-    """A child's guardian has no dates, so it speaks only for a household that they stay in.
-
-    Where the children disagree, or all have moved on, the name that was last booked stands.
-    """
     households, today = {payer.household for payer in payers}, tenant.zone.day(tx.now_ms)
-    rows = families(tx, tenant, households, list(filter(None, map(only_child, households))))
-    now_in = {row[0]: row[1] for row in rows if row[5] <= today <= row[6]}
-    present = {row[1] for row in rows if row[5] <= today <= row[7]}
-    staying, others = defaultdict[str, list[Any]](list), dict[str, str]()
-    for person, own, number, name, guardian, _, until, ends in sorted(rows, key=itemgetter(2)):
-        household, latest = household_of(own, number), until == date.max
-        if latest and now_in.get(person, "") == own:
-            staying[household].append((min(ends, today), guardian, name))
-        others.setdefault(household, (latest and guardian) or name + UNNAMED)
-    named = {}
-    for household, children in staying.items():
-        last = max(ends for ends, *_ in children)  # those who left count only after the others
-        if last < today and household in present:
-            continue
-        guardians = [guardian for ends, guardian, _ in children if guardian and ends == last]
-        guardians = guardians or [guardian for _, guardian, _ in children if guardian]
-        named[household] = list(dict.fromkeys(guardians)) or [children[0][2] + UNNAMED]
-    booked = _last_booked(tx, tenant, {h for h in households if len(named.get(h, ())) != 1})
-    names = others | booked
-    names |= {h: booked[h] if booked.get(h) in each else each[0] for h, each in named.items()}
+    spells = defaultdict(list)
+    for each in families(tx, tenant, households, list(filter(None, map(only_child, households)))):
+        spells[household_of(each.household, each.number)].append(each)
+    named = {household: candidates(spells[household], today) for household in households}
+    booked = _last_booked(tx, tenant, [h for h, names in named.items() if len(names) != 1])
+    names = {h: addressee(spells[h], named[h], booked.get(h)) or h for h in households}
     given = Payers(tx, tenant).names
-    return {p: given.get(p) or names.get(p.household, p.household) for p in payers}
+    return {payer: given.get(payer) or names[payer.household] for payer in payers}
 
 
 def _last_booked(tx: Transaction, tenant: Tenant, households: Collection[str]) -> dict[str, str]:

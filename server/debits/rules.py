@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from common.japanese import searchable
 from common.words import word
-from server.billing.payers import UNNAMED
+from server.billing.addressees import UNNAMED
 from server.debits.banks import YUCHO, Account
 
 

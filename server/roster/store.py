@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from sqlalchemy import Table, Text, and_, bindparam, select
 
@@ -109,12 +110,24 @@ def keys_in_households(tx: Transaction, tenant: Tenant, households: Collection[s
     return {key for household, key in rows if household in households}
 
 
+class FamilySpell(NamedTuple):
+    person: str
+    household: str | None
+    number: str
+    name: str
+    guardian: str | None
+    shown_from: date
+    shown_until: date
+    ends: date
+
+
 def families(
     tx: Transaction, tenant: Tenant, households: Collection[str], keys: Collection[str]
-) -> list[Any]:
-    """Each spell of their children: its household and its days, and the child's details."""
+) -> list[FamilySpell]:
+    """Of the children who were ever in those households, and of those with the keys. By number."""
     housed = _rows(tx, tenant, _FAMILIES["bare_household"], set(map(without_zeros, households)))
-    return [*housed, *_rows(tx, tenant, _FAMILIES["person"], keys)]
+    rows = (*housed, *_rows(tx, tenant, _FAMILIES["person"], keys))
+    return sorted(map(FamilySpell._make, rows), key=attrgetter("number"))
 
 
 def spells_with_siblings(tx: Transaction, tenant: Tenant, keys: Collection[str]) -> Sequence[Any]:
