@@ -1,6 +1,7 @@
 """In this process, since each start of a command costs more than all its work here."""
 
 import shlex
+from contextvars import copy_context
 
 import pytest
 
@@ -16,7 +17,7 @@ def test_a_month_by_commands(tmp_path, monkeypatch, capfd):
     monkeypatch.setattr("gc.freeze", lambda: None)
 
     def okaeri(line):
-        app(shlex.split(line), exit_on_error=False)
+        copy_context().run(app, shlex.split(line), exit_on_error=False)
         return " ".join(capfd.readouterr().out.split())
 
     okaeri("init --org ABC --name 見本")
