@@ -42,7 +42,7 @@ from server.files.reader import Column, Table
 from server.roster.lookup import Numbers
 from server.roster.store import load_names
 
-_YEN = values.whole(0, 10_000_000, "円", "¥", "\\")
+_YEN = values.yen(0, 10_000_000)
 _COLUMNS = (
     Column(word("世帯番号"), "household", values.label, "H001"),
     Column(word("児童番号"), "number", values.label),

@@ -21,7 +21,7 @@ from server.attendance.guests import haunts_of
 from server.attendance.service import read_stays
 from server.billing.invoices import Invoice, invoice_of, invoices_query, last_month
 from server.billing.settings import Issuer, load_issuer
-from server.core.checks import not_found
+from server.core.checks import could_be_id, not_found
 from server.core.facilities import facility_codes
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -116,7 +116,7 @@ def line_of(row: Any) -> InvoiceLine:
 def get_invoice(tx: Transaction, tenant: Tenant, invoice_id: int) -> InvoiceDetail:
     query = invoices_query(tx, tenant).add_columns(*INVOICE.c["issuer", "carried_yen", "cancels"])
     query = query.where(INVOICE.c.id == invoice_id)
-    if not 0 < invoice_id < 2**31 or (row := tx.connection.execute(query).first()) is None:
+    if not could_be_id(invoice_id) or (row := tx.connection.execute(query).first()) is None:
         raise not_found(word("請求"), invoice_id)
     invoice, mine = invoice_of(row[:15]), INVOICE.c.organisation_id == tenant.id
     earlier = select(*(last_month(invoice.month, column) for column in ("id", "total_yen")))

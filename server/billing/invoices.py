@@ -137,19 +137,12 @@ def searched(tenant: Tenant, household: Any, search: str) -> list[ColumnElement[
 _EARLIER = INVOICE.alias("earlier")
 
 
-def month_before(month: Month | str) -> Any:
-    """The same payer's invoice for the month before, beside the enclosing query's."""
-    same = (
-        _EARLIER.c[name] == INVOICE.c[name] for name in ("organisation_id", "household", "since")
-    )
-    before = _EARLIER.c.month == str(Month.parse(str(month)).shifted(-1))
-    return select(_EARLIER).where(
-        *same, before, _EARLIER.c.kind == "invoice", ~_EARLIER.c.cancelled
-    )
-
-
 def last_month(month: Month | str, column: str) -> Any:
-    return month_before(month).with_only_columns(_EARLIER.c[column]).scalar_subquery()
+    """Of the same payer's invoice for the month before, beside the enclosing query's."""
+    same = (_EARLIER.c[n] == INVOICE.c[n] for n in ("organisation_id", "household", "since"))
+    before = _EARLIER.c.month == str(Month.parse(str(month)).shifted(-1))
+    standing = (_EARLIER.c.kind == "invoice", ~_EARLIER.c.cancelled)
+    return select(_EARLIER.c[column]).where(*same, before, *standing).scalar_subquery()
 
 
 def list_invoices(

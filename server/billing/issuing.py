@@ -22,7 +22,7 @@ from server.billing.ledger import BOOKS, WRITTEN_OFF, Kind, Ledgers, Posting
 from server.billing.payers import PayerKey
 from server.billing.settings import Issuer, invoiced_months, load_issuer
 from server.bulk.service import begin_edit, chunks
-from server.core.checks import filled, not_found
+from server.core.checks import could_be_id, filled, not_found
 from server.core.past import PastChanged
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -105,7 +105,7 @@ def find_invoice(tx: Transaction, tenant: Tenant, number: int) -> Any:
     query = query.add_columns(WRITTEN_OFF.label("written_off"))
     query = query.outerjoin_from(INVOICE, LEDGER_ENTRY, BOOKS)
     query = query.where(INVOICE.c.organisation_id == tenant.id, INVOICE.c.number == number)
-    if not 0 < number < 2**31 or (found := tx.connection.execute(query).first()) is None:
+    if not could_be_id(number) or (found := tx.connection.execute(query).first()) is None:
         raise not_found(word("請求番号"), number)
     return found
 
@@ -116,9 +116,13 @@ def cancel_invoice(tx: Transaction, tenant: Tenant, number: int, reason: str) ->
     return cancel(tx, tenant, refuse_uncancellable(find_invoice(tx, tenant, number)), reason)
 
 
-def refuse_uncancellable(invoice: Any) -> Any:
+def refuse_cancelled(invoice: Any) -> None:
     if invoice.cancelled or invoice.cancels:
         raise Refusal("stale", say("請求（番号 {number}）は、取消済みです", number=invoice.number))
+
+
+def refuse_uncancellable(invoice: Any) -> Any:
+    refuse_cancelled(invoice)
     if invoice.written_off:
         raise reverse_first(invoice.number)
     return invoice

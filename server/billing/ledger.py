@@ -51,11 +51,7 @@ ITS_INVOICE = and_(
     INVOICE.c.id == LEDGER_ENTRY.c.invoice_id,
 )
 # Joins an invoice to the entry that books it, whose `open_yen` is what is unpaid of it.
-BOOKS = and_(
-    LEDGER_ENTRY.c.invoice_id == INVOICE.c.id,
-    LEDGER_ENTRY.c.organisation_id == INVOICE.c.organisation_id,
-    LEDGER_ENTRY.c.kind == Kind.INVOICE.value,
-)
+BOOKS = and_(ITS_INVOICE, LEDGER_ENTRY.c.kind == Kind.INVOICE.value)
 _ENTRY, _REVERSAL = LEDGER_ENTRY.alias("entry"), LEDGER_ENTRY.alias("reversal")
 
 

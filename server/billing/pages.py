@@ -1,6 +1,5 @@
 """The console's month-end: review, issue, one invoice, one-off items and the settings."""
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,6 @@ from litestar.params import FromPath, FromQuery
 
 from common.calendar import Month
 from common.errors import Fault, Refusal
-from common.japanese import fold
 from server.billing import extras, invoices, months, service, settings
 from server.billing.detail import get_invoice
 from server.billing.drafting import RunReport
@@ -131,8 +129,7 @@ async def _redrafted(desk: Desk, month: Month) -> Html:
 
 @post("/billing/extras", right=Right.BILLING)
 async def add_extra(desk: AtDesk) -> Html:
-    fields = await desk.fields()
-    children = re.findall(r"[^\s,、]+", fold(fields.get("children", "")))
+    fields, children = await desk.fields(), await desk.numbers("children")
     yen, dry_run = await typed_yen(desk, extras.YEN), "preview" in fields
     new = await desk.posted(extras.NewExtra, children=children, yen=yen)
     report = await extras.add_extra(desk.database, desk.tenant, new, dry_run=dry_run)

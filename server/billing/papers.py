@@ -17,7 +17,7 @@ from server.billing.ledger import ITS_INVOICE, Kind, is_reversed
 from server.billing.letters import Letter, invoice_letter, receipt_letter
 from server.billing.settings import Issuer, load_issuer
 from server.bulk.service import chunks
-from server.core.checks import not_found
+from server.core.checks import could_be_id, not_found
 from server.core.database import streamed
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
@@ -66,7 +66,7 @@ def _invoices(tx: Transaction, tenant: Tenant, ids: Sequence[int]) -> Iterator[L
 
 
 def invoice_paper(tx: Transaction, tenant: Tenant, invoice_id: int) -> Letter:
-    if not 0 < invoice_id < 2**31 or not (found := list(_invoices(tx, tenant, [invoice_id]))):
+    if not could_be_id(invoice_id) or not (found := list(_invoices(tx, tenant, [invoice_id]))):
         raise not_found(word("請求"), invoice_id)
     return found[0]
 
@@ -85,7 +85,7 @@ def invoice_papers(tx: Transaction, tenant: Tenant, month: Month) -> Papers:
 def receipt_paper(tx: Transaction, tenant: Tenant, entry_id: int) -> Letter:
     query = _ENTRIES.add_columns(is_reversed(LEDGER_ENTRY).label("undone"))
     query = query.where(LEDGER_ENTRY.c.organisation_id == tenant.id, LEDGER_ENTRY.c.id == entry_id)
-    if not 0 < entry_id < 2**31 or (entry := tx.connection.execute(query).first()) is None:
+    if not could_be_id(entry_id) or (entry := tx.connection.execute(query).first()) is None:
         raise not_found(word("入出金の記録"), entry_id)
     if entry.undone or entry.kind not in (Kind.PAYMENT, Kind.REFUND):
         message = say("領収書を作れるのは、取り消していない入金と返金だけです")

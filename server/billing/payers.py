@@ -33,6 +33,11 @@ class PayerKey(NamedTuple):
     household: str
     since: str = FIRST
 
+    @property
+    def label(self) -> str:
+        """As the API names a household's payers."""
+        return self.since or "first"
+
 
 class NewPayer(Struct, forbid_unknown_fields=True):
     household: Name

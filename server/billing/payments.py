@@ -11,19 +11,19 @@ from common.japanese import tidy
 from common.words import say, word
 from schema.server.billing import LEDGER_ENTRY, OPEN
 from server.audit.chain import note
-from server.billing.issuing import find_invoice, reverse_first
+from server.billing.issuing import find_invoice, refuse_cancelled, reverse_first
 from server.billing.ledger import Kind, Ledgers, Method, Posting, is_reversed, written_off
 from server.billing.payers import PayerKey, Payers, household_named, payer_name, payer_names
 from server.billing.settings import Words
 from server.billing.statements import ledger_version
 from server.bulk.service import begin_edit
-from server.core.checks import Name, Why, filled, not_found, plausible, refuse_stale
+from server.core.checks import Name, Why, could_be_id, filled, not_found, plausible, refuse_stale
 from server.core.tenant import Tenant
 from server.core.transaction import Transaction
 from server.files import values
 
 MOST_YEN = 10_000_000
-YEN = values.whole(1, MOST_YEN, "円", "¥", "\\")
+YEN = values.yen(1, MOST_YEN)
 _LONGEST_AGO = timedelta(days=2 * 365)
 
 
@@ -131,8 +131,7 @@ def _whose(tx: Transaction, tenant: Tenant, new: NewPayment) -> tuple[PayerKey, 
     if new.invoice is not None:
         invoice = find_invoice(tx, tenant, new.invoice)
         payer, invoice_id = PayerKey(invoice.household, invoice.since), invoice.id
-        if invoice.cancelled or invoice.cancels:
-            raise Refusal("stale", say("請求（番号 {number}）は、取消済みです", number=new.invoice))
+        refuse_cancelled(invoice)
         if new.household and household_named(tx, tenant, new.household) != payer.household:
             message = say(
                 "請求（番号 {number}）は、世帯 {household} のものです", **invoice._asdict()
@@ -151,7 +150,7 @@ def _whose(tx: Transaction, tenant: Tenant, new: NewPayment) -> tuple[PayerKey, 
 
 
 def _payer(tx: Transaction, tenant: Tenant, household: str, since: str | None) -> PayerKey:
-    payers = {payer.since or "first": payer for payer in Payers(tx, tenant).of(household)}
+    payers = {payer.label: payer for payer in Payers(tx, tenant).of(household)}
     if (chosen := since or (len(payers) == 1 and "first")) not in payers:
         message = say(
             "世帯 {household} の支払者（{payers}）か、請求番号を指定してください",
@@ -178,7 +177,7 @@ def reverse_entry(tx: Transaction, tenant: Tenant, entry_id: int, reason: str) -
     begin_edit(tx, tenant)
     query = select(LEDGER_ENTRY, is_reversed(LEDGER_ENTRY).label("undone"))
     query = query.where(LEDGER_ENTRY.c.organisation_id == tenant.id, LEDGER_ENTRY.c.id == entry_id)
-    if not 0 < entry_id < 2**31 or (old := tx.connection.execute(query).first()) is None:
+    if not could_be_id(entry_id) or (old := tx.connection.execute(query).first()) is None:
         raise not_found(word("入出金の記録"), entry_id)
     if old.undone or old.kind not in (Kind.PAYMENT, Kind.REFUND, Kind.WRITE_OFF):
         raise Refusal("stale", say("取り消せるのは、まだ取り消していない入金・返金・貸倒れです"))

@@ -61,9 +61,7 @@ def get_ledger(tx: Transaction, tenant: Tenant, household: str) -> HouseholdLedg
     """In the order in which it was written, so that no earlier line's balance ever changes."""
     household = household_named(tx, tenant, household)
     names = payer_names(tx, tenant, Payers(tx, tenant).of(household))
-    ledgers = {
-        key.since: PayerLedger(key.since or "first", name, 0, []) for key, name in names.items()
-    }
+    ledgers = {key.since: PayerLedger(key.label, name, 0, []) for key, name in names.items()}
     query = (
         select(*LEDGER_ENTRY.c[("since", *LedgerLine.__struct_fields__[:8])])
         .add_columns(is_reversed(LEDGER_ENTRY), *INVOICE.c["id", "number", "month"], INVOICE.c.kind)
@@ -134,8 +132,12 @@ def debtors_query(tx: Transaction, tenant: Tenant, search: str = "") -> Any:
 
 
 def debtors_of(tx: Transaction, tenant: Tenant, rows: Sequence[Any]) -> list[Debtor]:
-    names = payer_names(tx, tenant, [PayerKey(*row[-2:]) for row in rows])
-    return [Debtor(*row[:-1], row.since or "first", names[row[-2:]]) for row in rows]  # type: ignore[call-arg]
+    payers = [PayerKey(*row[-2:]) for row in rows]
+    names = payer_names(tx, tenant, payers)
+    return [
+        Debtor(*row[:-1], payer.label, names[payer])  # type: ignore[call-arg]
+        for row, payer in zip(rows, payers, strict=True)
+    ]
 
 
 def get_ageing(tx: Transaction, tenant: Tenant, search: str, window: Window) -> Ageing:

@@ -16,7 +16,7 @@ from server.audit.chain import note
 from server.bulk.service import Plan, begin_edit, carry_out, chunks
 from server.calendar.books import BOOKS, Book
 from server.calendar.days import overlapping
-from server.core.checks import not_found, plausible
+from server.core.checks import could_be_id, not_found, plausible
 from server.core.database import Database, streamed
 from server.core.facilities import facility_codes, narrowed, places_of
 from server.core.paging import Page, Window
@@ -169,7 +169,7 @@ def remove(tx: Transaction, tenant: Tenant, name: str, row_id: int) -> None:
     begin_edit(tx, tenant)
     table = BOOKS[name].table
     query = select(table.c.id).where(table.c.id == row_id, tenant.within(table.c.facility_id))
-    if not 0 < row_id < 2**31 or tx.connection.scalar(query) is None:
+    if not could_be_id(row_id) or tx.connection.scalar(query) is None:
         raise not_found(word("予定"), row_id)
     apply_step(tx, tenant, SaveCalendar(name, [(row_id, None)]))
 

@@ -40,6 +40,11 @@ def plausible(day: date) -> date:
     return day
 
 
+def could_be_id(number: int) -> bool:
+    """PostgreSQL fails on a number that is too large for the column, rather than find nothing."""
+    return 0 < number < 2**31
+
+
 def filled(text: str, what: str) -> str:
     if not (text := tidy(text)):
         raise Refusal("bad_request", say("{what}を入力してください", what=say(what)))

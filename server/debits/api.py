@@ -6,7 +6,7 @@ from litestar import Response, delete, get, post, put
 from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from msgspec import UNSET, Struct, UnsetType
 
-from server.core.checks import Name, Reason
+from server.core.checks import Name, Why
 from server.core.paging import Page
 from server.core.rights import Right
 from server.debits import accounts, collectors, making, requests, results, views
@@ -30,10 +30,6 @@ class NewDebitAccount(Struct, forbid_unknown_fields=True):
     mandate: Mandate | UnsetType = UNSET
     collector: Name | UnsetType | None = UNSET
     since: Name | UnsetType = UNSET
-
-
-class Withdrawal(Struct, forbid_unknown_fields=True):
-    reason: Reason
 
 
 @get("/debits/collectors", right=BILLING, summary="The collecting banks")
@@ -136,7 +132,7 @@ async def download(desk: Desk, request_id: int) -> Response[bytes]:
     summary="Withdraw a request that was never sent",
 )
 async def withdraw(
-    desk: AtDesk, debit: FromPath[int], data: JSONBody[Withdrawal]
+    desk: AtDesk, debit: FromPath[int], data: JSONBody[Why]
 ) -> requests.DebitRequest:
     return await requests.withdraw(desk.database, desk.tenant, debit, data.reason)
 

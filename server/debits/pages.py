@@ -9,10 +9,10 @@ from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
 from common.calendar import Month
-from server.core.checks import Name
+from server.core.checks import Name, Why
 from server.core.paging import Window
 from server.debits import accounts, banks, collectors, making, requests, results, views, zengin
-from server.debits.api import BILLING, Withdrawal, download
+from server.debits.api import BILLING, download
 from server.debits.rules import MANDATES
 from server.files.shapes import cells_of
 from server.web.desk import AtDesk, Desk, Html, Paged, see
@@ -87,7 +87,7 @@ async def request_file(desk: AtDesk, debit: FromPath[int]) -> Response[bytes]:
 
 @post("/debits/requests/{debit:int}/withdrawal", right=BILLING)
 async def withdraw(desk: AtDesk, debit: FromPath[int]) -> Html:
-    given = await desk.posted(Withdrawal)
+    given = await desk.posted(Why)
     await requests.withdraw(desk.database, desk.tenant, debit, given.reason)
     return see("/debits", done=1)
 

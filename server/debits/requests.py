@@ -13,7 +13,7 @@ from common.words import say, word
 from schema.server.debits import DEBIT_ITEM, DEBIT_REQUEST, DEBIT_ROW
 from server.audit.chain import note
 from server.bulk import service as bulk
-from server.core.checks import not_found
+from server.core.checks import could_be_id, not_found
 from server.core.database import Database, streamed
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
@@ -108,7 +108,7 @@ def list_requests(tx: Transaction, tenant: Tenant, window: Window) -> Page[Debit
 
 
 def get_request(tx: Transaction, tenant: Tenant, request_id: int) -> DebitRequest:
-    for found in requests_with(tx, tenant, id=request_id) if 0 < request_id < 2**31 else ():
+    for found in requests_with(tx, tenant, id=request_id) if could_be_id(request_id) else ():
         return found
     raise not_found(word("口座振替の依頼"), request_id)
 

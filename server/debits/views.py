@@ -74,7 +74,7 @@ def _account(payer: PayerKey, debtor: Debtor) -> DebitAccount:
     which = (held.kind_name, held.masked_number, debtor.holder, debtor.customer)
     return DebitAccount(
         payer.household,
-        payer.since or "first",
+        payer.label,
         *where,
         *which,
         debtor.mandate,
@@ -147,7 +147,7 @@ def household_debits(tx: Transaction, tenant: Tenant, household: str) -> Househo
     shown = HouseholdDebits(household, [], [])
     for payer, name in payer_names(tx, tenant, payers).items():
         account = _account(payer, debtors[payer]) if payer in debtors else None
-        shown.payers.append(DebitPayer(payer.since or "first", name, account))
+        shown.payers.append(DebitPayer(payer.label, name, account))
     rows = tx.connection.execute(_debits(tenant).where(DEBIT_ROW.c.household == household))
     for row in sorted(rows, key=lambda row: (row.day, row.request_id), reverse=True):
         concerns = {}

@@ -14,7 +14,7 @@ from common.words import say, word
 from schema.server.billing import FEE_SCHEDULE
 from server.audit.chain import note
 from server.bulk.service import Plan, begin_edit
-from server.core.checks import Name, not_found, refuse_stale, version_of
+from server.core.checks import Name, could_be_id, not_found, refuse_stale, version_of
 from server.core.facilities import Place, place_of, places
 from server.core.paging import Page, Window
 from server.core.past import PastChanged
@@ -107,7 +107,7 @@ def list_schedules(tx: Transaction, tenant: Tenant, window: Window) -> Page[FeeS
 
 
 def schedule_numbered(tx: Transaction, tenant: Tenant, number: int) -> FeeSchedule:
-    if not (found := _shown(tx, tenant, id=number) if 0 < number < 2**31 else []):
+    if not (found := _shown(tx, tenant, id=number) if could_be_id(number) else []):
         raise not_found(word("料金表"), number)
     return found[0]
 

@@ -107,9 +107,13 @@ def whole(least: int, most: int, *units: str) -> Callable[[str], int]:
     return parse
 
 
+def yen(least: int, most: int) -> Callable[[str], int]:
+    return whole(least, most, "円", "¥", "\\")
+
+
 def signed_yen(most: int) -> Callable[[str], int]:
     """Ledgers write a negative amount as -500, ▲500, △500 or (500)."""
-    amount = whole(0, most, "円", "¥", "\\")
+    amount = yen(0, most)
 
     def parse(cell: str) -> int:
         sign = re.fullmatch(r"[¥\\]?[-−‐ー▲△](.+)|\((.+)\)", squeezed(cell))

@@ -80,9 +80,7 @@ STAFF = (
     Column(word("役割"), "role", values.label, "施設長"),
     Column(word("資格"), "qualification", values.label, "支援員"),
     _UNIT,
-    Column(
-        word("時給"), "hourly_yen", values.whole(0, 100_000, "円", "¥", "\\"), "1500", holds=int
-    ),
+    Column(word("時給"), "hourly_yen", values.yen(0, 100_000), "1500", holds=int),
     Column(word("入職日"), "starts", values.day, "2026-04-01", holds=date),
     Column(word("退職日"), "ends", values.day, holds=date),
     replace(CARDS, example="012E4C00000000B1"),

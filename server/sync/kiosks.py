@@ -20,7 +20,7 @@ from schema.server.accounts import ORGANISATION
 from schema.server.roster import FACILITY
 from schema.server.sync import KIOSK, REFUSED_EVENT
 from server.audit.chain import note
-from server.core.checks import not_found
+from server.core.checks import could_be_id, not_found
 from server.core.database import streamed
 from server.core.facilities import facility_codes, narrowed, place_of
 from server.core.paging import Page, Window
@@ -130,7 +130,7 @@ def _note(
 
 def revoke_kiosk(tx: Transaction, tenant: Tenant, kiosk_id: int) -> None:
     mine = _kiosks(tenant).where(KIOSK.c.id == kiosk_id)
-    if not 0 < kiosk_id < 2**31 or (kiosk := tx.connection.execute(mine).first()) is None:
+    if not could_be_id(kiosk_id) or (kiosk := tx.connection.execute(mine).first()) is None:
         raise not_found(word("端末"), kiosk_id)
     if not kiosk.revoked_ms:
         revoked = {"revoked_ms": tx.now_ms, "code_digest": None, "token_digest": None}

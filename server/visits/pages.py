@@ -1,11 +1,8 @@
 """The console's page of visits and mergers."""
 
-import re
-
 from litestar import get, post
 from litestar.params import FromPath, FromQuery
 
-from common.japanese import fold
 from server.core.facilities import places
 from server.core.rights import Right
 from server.visits import service
@@ -25,10 +22,7 @@ async def visits_page(
 
 @post("/visits", right=Right.ORGANISATION)
 async def add_visits(desk: AtDesk) -> Html:
-    fields = await desk.fields()
-    numbers = {
-        name: re.findall(r"[^\s,、]+", fold(fields.get(name, ""))) for name in ("children", "staff")
-    }
+    numbers = {name: await desk.numbers(name) for name in ("children", "staff")}
     await desk.write(service.add_visits, await desk.posted(service.NewVisit, **numbers))
     return see("/visits", done=1)
 

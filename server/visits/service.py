@@ -15,7 +15,7 @@ from schema.server.attendance import STAY
 from schema.server.roster import FACILITY, PERSON, VISIT
 from server.audit.chain import note
 from server.bulk.service import begin_edit
-from server.core.checks import Name, Reason, filled, not_found, plausible
+from server.core.checks import Name, Reason, could_be_id, filled, not_found, plausible
 from server.core.facilities import Place, narrowed, place_of, places_of
 from server.core.paging import Page, Window
 from server.core.tenant import Tenant
@@ -140,7 +140,7 @@ def end_visit(tx: Transaction, tenant: Tenant, visit_id: int) -> None:
     """It is kept up to the last day on which it was used, so that those taps keep their owners."""
     begin_edit(tx, tenant)
     mine = select(VISIT).filter_by(organisation_id=tenant.id, id=visit_id)
-    if not 0 < visit_id < 2**31 or (visit := tx.connection.execute(mine).first()) is None:
+    if not could_be_id(visit_id) or (visit := tx.connection.execute(mine).first()) is None:
         raise not_found(word("合同・応援"), visit_id)
     days = (visit.starts, visit.ends)
     guests = [visit.person] if visit.person else keys_enrolled(tx, tenant.at(visit.home_id), *days)

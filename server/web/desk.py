@@ -13,6 +13,7 @@ from litestar.response import Redirect
 
 from common.calendar import Month
 from common.errors import Fault, Refusal
+from common.japanese import fold
 from common.words import say
 from server.core.database import Database, Service
 from server.core.facilities import Place, place_of, places
@@ -73,6 +74,10 @@ class Desk:
         form = await self.request.form()
         texts = {name: value for name, value in form.items() if isinstance(value, str)}
         return {name: value.replace("\0", "\ufffd") for name, value in texts.items()}
+
+    async def numbers(self, name: str) -> list[str]:
+        """Of people, typed into one field with spaces or commas between them."""
+        return re.findall(r"[^\s,、]+", fold((await self.fields()).get(name, "")))
 
     async def posted(self, shape: type[T], **more: Any) -> T:
         """A posted form as the same request that the API would take."""
